@@ -1,0 +1,107 @@
+package webhook
+
+import (
+	"crypto/hmac"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// Every error from [Verifier.Verify] wraps one of these.
+var (
+	ErrNoSecret           = errors.New("no webhook secret is set: configure the signing secret from the vendor")
+	ErrMissingSignature   = errors.New("the signature is missing: check that the vendor has the right URL and that proxies pass its headers on")
+	ErrMalformedSignature = errors.New("the signature is malformed: pass the vendor's headers on unchanged")
+	ErrStaleTimestamp     = errors.New("the signature's time is over 300 s from now: check this machine's clock, and verify on arrival")
+	ErrSignatureMismatch  = errors.New("the signature matches no secret: check the webhook secret, and verify the body's raw bytes")
+)
+
+// Both vendors prescribe this.
+const toleranceSeconds = 300
+
+// VerifierConfig holds a [Verifier]'s settings.
+type VerifierConfig struct {
+	// Secrets are the vendor's signing secrets: one, or two during a rotation.
+	// Space around each is dropped. With none, nothing verifies.
+	Secrets []string
+
+	// Now gives a signature its age. The default is [time.Now].
+	Now func() time.Time
+}
+
+// A Verifier checks one vendor's signatures. It is safe for concurrent use.
+type Verifier struct {
+	vendor string
+	now    func() time.Time
+	keys   atomic.Pointer[[]*key]
+}
+
+// NewRapidEyeVerifier returns a verifier of RapidEye's Standard Webhooks
+// signatures. It takes the deprecated X-RapidEye-Signature only from a
+// delivery that has none of the webhook-* headers.
+func NewRapidEyeVerifier(cfg VerifierConfig) (*Verifier, error) { return newVerifier(RapidEye, cfg) }
+
+// NewAcreLensVerifier returns a verifier of X-AcreLens-Signature.
+func NewAcreLensVerifier(cfg VerifierConfig) (*Verifier, error) { return newVerifier(AcreLens, cfg) }
+
+func newVerifier(vendor string, cfg VerifierConfig) (*Verifier, error) {
+	v := &Verifier{vendor: vendor, now: cfg.Now}
+	if v.now == nil {
+		v.now = time.Now
+	}
+	if err := v.SetSecrets(cfg.Secrets...); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// SetSecrets replaces the secrets. If one is invalid the old ones stay.
+func (v *Verifier) SetSecrets(secrets ...string) error {
+	keys, err := newKeys(v.vendor, secrets)
+	if err != nil {
+		return err
+	}
+	v.keys.Store(&keys)
+	return nil
+}
+
+// Verify returns nil if a signature in header is recent and matches body under
+// one of the secrets. The body must be the bytes as they came. The header's
+// names may be in any letter case, or in a form such as HTTP_WEBHOOK_ID; see
+// [Header] for a map with one value to a name.
+func (v *Verifier) Verify(header http.Header, body []byte) error {
+	c, err := v.checkHeader(header)
+	if err != nil {
+		return err
+	}
+	return v.checkBody(c, body)
+}
+
+// checkHeader makes the checks that need no body.
+func (v *Verifier) checkHeader(header http.Header) (claim, error) {
+	if keys := v.keys.Load(); keys == nil || len(*keys) == 0 {
+		return claim{}, ErrNoSecret
+	}
+	c, err := readClaim(v.vendor, header)
+	if err != nil {
+		return claim{}, err
+	}
+	if now := v.now().Unix(); c.timestamp < now-toleranceSeconds || c.timestamp > now+toleranceSeconds {
+		return claim{}, fmt.Errorf("%w (signed at Unix time %d, now %d)", ErrStaleTimestamp, c.timestamp, now)
+	}
+	return c, nil
+}
+
+func (v *Verifier) checkBody(c claim, body []byte) error {
+	for _, k := range *v.keys.Load() {
+		want := k.sign(c.id, c.timestamp, body)
+		for got := range c.signatures {
+			if hmac.Equal(got[:], want[:]) {
+				return nil
+			}
+		}
+	}
+	return ErrSignatureMismatch
+}
