@@ -1,0 +1,130 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/backstop/backstop/inbox"
+)
+
+// How long work that was told to stop is given to do so.
+const stopGrace = 100 * time.Millisecond
+
+// A delivery is a request whose headers have passed. It is read and stored on a
+// goroutine of its own, so that neither a sender nor a store can delay the
+// answer, and so it holds no reference to the request.
+type delivery struct {
+	receiver    *Receiver
+	claim       claim
+	eventHeader string
+	body        io.Reader
+	length      int64 // as claimed; -1 if unknown
+
+	arrival  arrival
+	verified atomic.Bool
+
+	// Set once the delivery is stored.
+	added    int
+	recordID string
+}
+
+// await returns nil once the delivery is stored, or in time the reason why not.
+func (d *delivery) await(ctx context.Context, w http.ResponseWriter) error {
+	ctx, d.arrival.drop = context.WithCancelCause(ctx)
+	defer d.arrival.drop(nil)
+	ctx, cancel := context.WithTimeout(ctx, d.receiver.timeout)
+	defer cancel()
+
+	done := make(chan error, 1)
+	go func() {
+		err := errStoreFailed
+		defer func() {
+			// net/http would recover on its own goroutine, but not on this one.
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%w (panic: %v)", errStoreFailed, cause)
+			}
+			done <- err
+		}()
+		err = d.run(ctx)
+	}()
+
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		if !d.verified.Load() {
+			// Behind a wrapped writer this fails, and the read ends with the request.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now())
+		}
+		select {
+		case err = <-done:
+		case <-time.After(stopGrace):
+			err = ctx.Err()
+		}
+	}
+
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case errors.Is(context.Cause(ctx), errOverloaded):
+		return errOverloaded
+	case d.verified.Load():
+		return fmt.Errorf("%w (%w)", errStoreTimeout, err)
+	case errors.Is(err, ctx.Err()):
+		return errBodyIncomplete
+	}
+	return err
+}
+
+func (d *delivery) run(ctx context.Context) error {
+	rc := d.receiver
+	body, err := d.readVerified()
+	if err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err // refused already, so it must not be stored
+	}
+	d.verified.Store(true)
+
+	// Held until the store returns, even if the sender was answered before.
+	charge := int64(max(cap(body), leastCharge))
+	if !rc.storing.TryAcquire(charge) {
+		return errOverloaded
+	}
+	defer rc.storing.Release(charge)
+
+	var records []inbox.Record
+	if rc.verifier.vendor == AcreLens {
+		records = ReadAcreLens(body, d.eventHeader, inbox.SourceWebhook)
+	} else {
+		records = ReadRapidEye(body, inbox.SourceWebhook)
+	}
+	d.recordID = records[0].ID
+	d.added, err = rc.store.Add(ctx, records...)
+	return err
+}
+
+func (d *delivery) readVerified() ([]byte, error) {
+	rc := d.receiver
+	defer rc.arriving.leave(&d.arrival)
+	body, err := rc.arriving.read(&d.arrival, d.body, d.length)
+	if errors.Is(err, http.ErrBodyReadAfterClose) {
+		return nil, errBodyConsumed
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = rc.verifier.checkBody(d.claim, body)
+	// A sender who stops early causes a read error. A clean, early end means
+	// that something on this side took the bytes.
+	if err != nil && (int64(len(body)) < d.length || d.length < 0 && len(body) == 0) {
+		return nil, errBodyConsumed
+	}
+	return body, err
+}
