@@ -98,6 +98,8 @@ type Event struct {
 	// results of [Inbox.Events].
 	Body []byte `json:"-"`
 
-	seq   int64
-	token int64 // of the lease under which a handler holds the event
+	seq int64
+
+	// Set while a handler holds the event.
+	token, claimedAt int64
 }

@@ -1,0 +1,129 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// ErrOverloaded means that more is waiting for the database than the inbox
+// will hold in memory. Nothing was stored, and the sender should try again.
+var ErrOverloaded = errors.New("the inbox is overloaded: the database is not keeping up")
+
+var errClosed = errors.New("the inbox is closed")
+
+const (
+	mostWaitingChanges = 4096
+	mostWaitingBytes   = 64 << 20
+	commitTimeout      = 30 * time.Second
+)
+
+// A change is what one caller wants stored, all or nothing.
+type change struct {
+	ctx     context.Context
+	records []Record
+	found   []Watch // to merge, beside those of the records
+	asked   []Watch // to overwrite with what came of asking
+
+	added int // set by the commit
+	err   error
+	done  chan struct{}
+}
+
+// A committer has the changes that arrive during one commit share the next.
+// A lone change therefore waits for nothing.
+type committer struct {
+	mu      sync.Mutex
+	waiting []*change
+	bytes   int
+	busy    bool
+	closed  bool
+	running sync.WaitGroup
+
+	// webhookAt is used only by the goroutine that commits.
+	webhookAt map[string]time.Time
+}
+
+// Add stores the records, with their watches, in one transaction, and returns
+// how many were new. When it returns nil they are all on disk. After any other
+// result they may be, and adding them again is safe.
+func (b *Inbox) Add(ctx context.Context, records ...Record) (added int, err error) {
+	return b.commit(&change{ctx: ctx, records: records})
+}
+
+func (b *Inbox) commit(c *change) (added int, err error) {
+	size := 0
+	for i := range c.records {
+		record := &c.records[i]
+		if record.ID == "" || record.Vendor == "" {
+			return 0, errors.New("a record needs an ID and a Vendor")
+		}
+		size += len(record.Body)
+	}
+	c.done = make(chan struct{})
+	if err := b.commits.enqueue(c, size, b.store); err != nil {
+		return 0, err
+	}
+	select {
+	case <-c.done:
+		return c.added, c.err
+	case <-c.ctx.Done():
+		return 0, c.ctx.Err()
+	}
+}
+
+func (q *committer) enqueue(c *change, size int, store func(context.Context, []*change) error) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed:
+		return errClosed
+	case len(q.waiting) >= mostWaitingChanges, len(q.waiting) > 0 && q.bytes+size > mostWaitingBytes:
+		return ErrOverloaded
+	}
+	q.waiting = append(q.waiting, c)
+	q.bytes += size
+	if !q.busy {
+		q.busy = true
+		q.running.Go(func() { q.drain(store) })
+	}
+	return nil
+}
+
+func (q *committer) drain(store func(context.Context, []*change) error) {
+	for group := q.take(); len(group) > 0; group = q.take() {
+		// No caller's context applies: one that gives up must not fail the others.
+		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+		err := store(ctx, group)
+		cancel()
+		for _, c := range group {
+			if c.err = err; err != nil {
+				c.added = 0
+			}
+			close(c.done)
+		}
+	}
+}
+
+// take returns the changes that someone still waits for. With none, the
+// committer goes idle.
+func (q *committer) take() []*change {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	group := q.waiting[:0]
+	for _, c := range q.waiting {
+		if c.ctx.Err() == nil {
+			group = append(group, c)
+		}
+	}
+	q.waiting, q.bytes, q.busy = nil, 0, len(group) > 0
+	return group
+}
+
+func (q *committer) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.running.Wait()
+}

@@ -1,0 +1,147 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// idlePoll is how often a worker looks for other processes' events and due
+	// retries. LISTEN would be quicker, but needs session state.
+	idlePoll = 250 * time.Millisecond
+
+	// Quick handlers would spend most of their time waiting for the database, so
+	// as many events are claimed ahead as they get through in aheadBy.
+	aheadBy     = 25 * time.Millisecond
+	mostAhead   = 512
+	unknownPace = int64(time.Second) // slow enough that little is claimed ahead
+
+	// abandonAfter is how long handlers get to return once their contexts end at shutdown.
+	abandonAfter = 3 * time.Second
+)
+
+// A dispatcher is one run of a [Worker]. Its one goroutine does all the
+// database work, in rounds: each transaction stores the results that have
+// come, renews leases if that is due, and claims more.
+type dispatcher struct {
+	*Worker
+	once bool // stop when nothing is due
+
+	base     context.Context // the handlers' parent, which outlives the run's own
+	abort    context.CancelFunc
+	ready    chan *job
+	returned chan *job
+	alerts   sync.WaitGroup
+	pace     atomic.Int64 // a handler's recent duration, in nanoseconds
+
+	held      map[*job]bool // every lease, until its release is stored
+	results   []*job        // held, and back from the handlers
+	onTrial   *job          // a suspect that starts once the other suspects are released
+	named     bool
+	stopping  bool
+	renewedAt time.Time
+	tally     Tally
+}
+
+func newDispatcher(ctx context.Context, w *Worker, once bool) *dispatcher {
+	capacity := w.cfg.Concurrency + mostAhead
+	d := &dispatcher{
+		Worker: w, once: once, held: make(map[*job]bool), renewedAt: time.Now(),
+		ready: make(chan *job, capacity), returned: make(chan *job, capacity),
+	}
+	d.base, d.abort = context.WithCancel(context.WithoutCancel(ctx))
+	d.pace.Store(unknownPace)
+	return d
+}
+
+func (d *dispatcher) work() {
+	for j := range d.ready {
+		start := time.Now()
+		d.attempt(j, func(exited bool) {
+			d.pace.Store((d.pace.Load() + int64(time.Since(start))) / 2)
+			d.returned <- j
+			if exited {
+				go d.work()
+			}
+		})
+	}
+}
+
+func (d *dispatcher) run(ctx context.Context) error {
+	for range d.cfg.Concurrency {
+		go d.work()
+	}
+	defer d.close()
+	tick := time.NewTicker(min(idlePoll, d.box.lease/6))
+	defer tick.Stop()
+
+	stop := ctx.Done()
+	var abandon <-chan time.Time
+	var failure error
+	for look, changed := true, d.box.Changed(); ; {
+		if !d.stopping && (ctx.Err() != nil || d.once && failure != nil) {
+			d.stopping, stop = true, nil
+			d.takeBack()
+			defer time.AfterFunc(d.cfg.ShutdownGrace, d.abort).Stop()
+			abandon = time.After(d.cfg.ShutdownGrace + abandonAfter)
+		}
+		again, err := d.round(look)
+		if err != nil && failure == nil {
+			d.box.log.Error("could not hand events over", "vendor", d.vendor, "error", storableError(err.Error()))
+		}
+		if err != nil || !d.once {
+			failure = err
+		}
+		if len(d.held) == 0 && (d.stopping || d.once) {
+			return failure
+		}
+		if look = again; again {
+			continue
+		}
+		select {
+		case j := <-d.returned:
+			d.results = append(d.results, j)
+		case <-changed:
+			look, changed = true, d.box.Changed()
+		case <-tick.C:
+			look = !d.stopping && d.anyDue(ctx)
+		case <-stop:
+		case <-abandon:
+			return errors.Join(fmt.Errorf("%d %s events were unfinished at shutdown, and will be handed over again", len(d.held), d.vendor), failure)
+		}
+	}
+}
+
+func (d *dispatcher) close() {
+	close(d.ready)
+	alerted := make(chan struct{})
+	go func() {
+		d.alerts.Wait()
+		close(alerted)
+	}()
+	select {
+	case <-alerted:
+	case <-time.After(d.cfg.ShutdownGrace):
+	}
+	d.abort()
+	d.drop(slices.Collect(maps.Keys(d.held)))
+}
+
+// takeBack releases the jobs that no handler has started.
+func (d *dispatcher) takeBack() {
+	for {
+		select {
+		case j := <-d.ready:
+			d.results = append(d.results, j)
+			d.pace.Store(unknownPace)
+		default:
+			return
+		}
+	}
+}

@@ -1,0 +1,119 @@
+// Package sqldb runs the inbox's SQL, written once, on either database.
+//
+// Statements use $1 for parameters, and these macros, which each [Dialect]
+// spells in its own way:
+//
+//	{now}          the database's clock in microseconds, which leases run on
+//	{for update}   lock the selected rows
+//	{skip locked}  the same, passing over rows that are locked already
+//	{in keys}      a test for membership in the column "key" of the table "r"
+//	{unknown id}   true at least where no event has the id r.id
+//	{lock schema}  a statement that makes migrations take turns
+//	{has schema}   a query for whether the table backstop_meta exists
+//	{serial}, {bytes}, {key}  column types
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"iter"
+	"strings"
+	"sync"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+// A Dialect is all that differs between the databases.
+type Dialect struct {
+	Macros *strings.Replacer
+
+	// Begin starts a write transaction. BeginAppend starts one whose
+	// statements join no tables, so that their plans may be reused.
+	Begin, BeginAppend string
+
+	// Table spells rows as one or more queries, each with its arguments.
+	Table func(Rows) iter.Seq2[string, []any]
+
+	// Transient reports whether a transaction that failed so can be run again.
+	Transient func(error) bool
+
+	// Retry paces the runs of such a transaction.
+	Retry func() backoff.BackOff
+}
+
+// A DB is a database with its dialect. Reader and Writer may be one pool.
+type DB struct {
+	Dialect
+	Reader, Writer *sql.DB
+	Close          func() error
+
+	spelled sync.Map // statement to statement with its macros replaced
+}
+
+func (db *DB) spell(statement string) string {
+	spelled, ok := db.spelled.Load(statement)
+	if !ok {
+		spelled = db.Macros.Replace(statement)
+		db.spelled.Store(statement, spelled)
+	}
+	return spelled.(string)
+}
+
+// Read returns a session that runs each statement alone.
+func (db *DB) Read(ctx context.Context) Session { return Session{ctx, db, db.Reader} }
+
+// Write runs fn in a transaction. After a transient failure it runs fn again,
+// for as long as the dialect and ctx allow, so fn must start afresh each time.
+func (db *DB) Write(ctx context.Context, fn func(Session) error) error {
+	return db.retry(ctx, db.Begin, fn)
+}
+
+// Append is [DB.Write] for statements that join no tables.
+func (db *DB) Append(ctx context.Context, fn func(Session) error) error {
+	return db.retry(ctx, db.BeginAppend, fn)
+}
+
+func (db *DB) retry(ctx context.Context, begin string, fn func(Session) error) error {
+	var last error
+	err := backoff.Retry(func() error {
+		last = db.transact(ctx, begin, fn)
+		if last != nil && !db.Transient(last) {
+			return backoff.Permanent(last)
+		}
+		return last
+	}, backoff.WithContext(db.Retry(), ctx))
+	if err != nil && !errors.Is(last, err) {
+		return errors.Join(err, last)
+	}
+	return err
+}
+
+// transact uses a bare connection because sql.Tx cannot send the dialect's
+// settings in the same round trip as BEGIN.
+func (db *DB) transact(ctx context.Context, begin string, fn func(Session) error) error {
+	conn, err := db.Writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	tx := Session{ctx, db, conn}
+	if _, err = tx.Exec(begin); err != nil && db.Transient(err) {
+		return err
+	}
+	if err == nil {
+		err = fn(tx)
+	}
+	if err == nil {
+		_, err = tx.Exec("COMMIT")
+	}
+	if err != nil {
+		if _, stuck := tx.Exec("ROLLBACK"); stuck != nil {
+			// Closing the connection is the only other way to end its transaction.
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+		}
+	}
+	return err
+}

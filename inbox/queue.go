@@ -1,0 +1,172 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// A job is a lease on a subject, and the event whose turn it is.
+type job struct {
+	Event // after the handler, as it is to be stored
+
+	crashes  int  // leases on this event that ran out
+	snapshot bool // see [Record.Snapshot]
+	unloaded bool // the body is large, and is read only when the handler is about to run
+	unnamed  bool // a submit in progress may be about to give the event its reference
+	suspect  bool // the job holds [Inbox.tryingSuspect]
+
+	changed bool          // the event has a result to store
+	pause   time.Duration // how long nobody is to claim the subject afterwards
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	expiry *time.Timer
+}
+
+const (
+	// claimable takes the vendor, the time and a bound on crashes.
+	claimable = `FROM backstop_queue WHERE vendor = $1 AND due_at <= $2 AND lease_until <= {now}
+		AND crashes + CASE WHEN token = 0 THEN 0 ELSE 1 END < $3`
+
+	waitingOfSubject = `FROM backstop_events e WHERE e.subject = q.subject AND e.state = 'waiting'`
+	nextOfSubject    = `(SELECT e.seq ` + waitingOfSubject + ` AND e.retry_at <= $2 ORDER BY e.ord, e.seq LIMIT 1)`
+
+	// dequeueIdle is safe only after lockSubjects: a commit that adds to a
+	// subject is then either visible, or waits and enqueues it again.
+	dequeueIdle = `DELETE FROM backstop_queue AS q WHERE subject {in keys} AND (SELECT 1 ` + waitingOfSubject + ` LIMIT 1) IS NULL`
+)
+
+func newToken() int64 { return 1 + rand.Int64N(math.MaxInt64) }
+
+func jobSubject(j *job) string { return j.Subject }
+
+// claim leases up to limit due subjects with fewer crashes than crashLimit. A
+// job whose State is not waiting has no event to run.
+func (b *Inbox) claim(tx sqldb.Session, vendor string, limit, crashLimit int) ([]*job, error) {
+	now, token := b.now(), newToken()
+	var jobs []*job
+	err := tx.Query(`WITH r AS MATERIALIZED (SELECT subject AS key `+claimable+` ORDER BY due_at LIMIT $4 {skip locked})
+		UPDATE backstop_queue AS q SET token = $5, lease_until = {now} + $6, seq = coalesce(`+nextOfSubject+`, 0),
+			crashes = CASE WHEN q.seq = 0 THEN 0 WHEN q.seq = `+nextOfSubject+` THEN q.crashes + CASE WHEN q.token = 0 THEN 0 ELSE 1 END ELSE 0 END
+		WHERE subject {in keys} RETURNING subject, seq, crashes`,
+		func(scan sqldb.Scan) error {
+			j := &job{Event: Event{token: token, claimedAt: micros(now)}}
+			jobs = append(jobs, j)
+			return scan(&j.Subject, &j.seq, &j.crashes)
+		}, vendor, micros(now), crashLimit, limit, token, b.lease.Microseconds())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.seq, b.seq) })
+	return jobs, loadEvents(tx, jobs, now)
+}
+
+// loadEvents is a statement of its own because the claim's view of the events
+// may be from before the subject's last holder finished.
+func loadEvents(tx sqldb.Session, jobs []*job, now time.Time) error {
+	var row job
+	columns := row.columns(&row.snapshot, &row.Late, &row.unnamed, &row.unloaded, &row.Body)
+	return tx.QueryWith(sqldb.Keys(jobs, func(j *job) int64 { return j.seq }), `SELECT `+eventColumns+`, e.snapshot,
+			e.ord > 0 AND (SELECT 1 FROM backstop_events l
+				WHERE l.subject = e.subject AND l.state = 'done' AND l.ord > e.ord AND l.ord < 9223372036854775807 LIMIT 1) IS NOT NULL,
+			(SELECT 1 FROM backstop_submits s WHERE s.vendor = e.vendor AND s.state = 'sending'
+				AND s.sent_at BETWEEN e.received_at - `+submitGraceMicros+` AND e.received_at LIMIT 1) IS NOT NULL,
+			length(e.body) > 32768, CASE WHEN length(e.body) <= 32768 THEN e.body END
+		FROM backstop_events e WHERE seq {in keys} AND finished_at = 0`,
+		func(scan sqldb.Scan) error {
+			if err := scan(columns...); err != nil || row.RetryAt.After(now) {
+				return err
+			}
+			i, _ := slices.BinarySearchFunc(jobs, row.seq, func(j *job, seq int64) int { return cmp.Compare(j.seq, seq) })
+			j := jobs[i]
+			row.token, row.claimedAt = j.token, j.claimedAt
+			j.Event, j.snapshot, j.unloaded = row.Event, row.snapshot, row.unloaded
+			j.unnamed = row.unnamed && row.Reference == "" && now.Sub(row.ReceivedAt) < submitGrace
+			j.Attempts += j.crashes
+			return nil
+		})
+}
+
+// lockSubjects locks the subjects' rows, in order, and returns their tokens.
+func lockSubjects(tx sqldb.Session, subjects sqldb.Rows) (map[string]int64, error) {
+	tokens := make(map[string]int64, len(subjects.Values))
+	var subject string
+	var token int64
+	err := tx.QueryWith(subjects, `SELECT subject, token FROM backstop_queue WHERE subject {in keys} ORDER BY subject {for update}`,
+		func(scan sqldb.Scan) error {
+			err := scan(&subject, &token)
+			tokens[subject] = token
+			return err
+		})
+	return tokens, err
+}
+
+// fence locks the jobs' subjects and returns the jobs whose leases have gone to others.
+func fence(tx sqldb.Session, jobs []*job) (lost map[*job]bool, err error) {
+	tokens, err := lockSubjects(tx, sqldb.Keys(jobs, jobSubject))
+	lost = make(map[*job]bool)
+	for _, j := range jobs {
+		if tokens[j.Subject] != j.token {
+			lost[j] = true
+		}
+	}
+	return lost, err
+}
+
+func without(jobs []*job, lost map[*job]bool) []*job {
+	return slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return lost[j] })
+}
+
+// renew extends the leases of fenced jobs.
+func (b *Inbox) renew(tx sqldb.Session, jobs []*job) error {
+	rows := sqldb.Rows{Columns: "key, lease"}
+	for _, j := range jobs {
+		rows.Add(j.Subject, b.lease.Microseconds())
+	}
+	_, err := tx.ExecWith(rows, `UPDATE backstop_queue AS q SET lease_until = {now} + r.lease FROM r WHERE q.subject = r.key`)
+	return err
+}
+
+// release stores the results of fenced jobs and gives up their leases. A
+// subject with more to do goes to the back of the queue.
+func (b *Inbox) release(tx sqldb.Session, jobs []*job) error {
+	results := sqldb.Rows{Columns: "key, state, attempts, late, last_error, retry_at, finished_at"}
+	for _, j := range jobs {
+		if j.changed {
+			results.Add(j.seq, string(j.State), int64(j.Attempts), j.Late, j.LastError, micros(j.RetryAt), micros(j.FinishedAt))
+		}
+	}
+	// An event that was completed in the handler's transaction, or discarded, stays so.
+	_, err := tx.ExecWith(results, `UPDATE backstop_events AS e SET state = r.state, attempts = r.attempts, late = r.late,
+			last_error = r.last_error, retry_at = r.retry_at, finished_at = r.finished_at
+		FROM r WHERE e.seq = r.key AND e.finished_at = 0`)
+	if err != nil {
+		return err
+	}
+
+	idle, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), dequeueIdle)
+	if err != nil || idle == len(jobs) {
+		return err
+	}
+	now := micros(b.now())
+	requeued := sqldb.Rows{Columns: "key, changed, pause, now"}
+	for _, j := range jobs {
+		requeued.Add(j.Subject, j.changed, j.pause.Microseconds(), now)
+	}
+	// The first subquery stops at once on a long backlog, where the second would read it all.
+	_, err = tx.ExecWith(requeued, `UPDATE backstop_queue AS q SET token = 0,
+			lease_until = CASE WHEN r.pause > 0 THEN {now} + r.pause ELSE 0 END,
+			seq = CASE WHEN r.changed THEN 0 ELSE q.seq END,
+			crashes = CASE WHEN r.changed THEN 0 ELSE q.crashes END,
+			due_at = coalesce(
+				(SELECT r.now `+waitingOfSubject+` AND e.retry_at <= r.now LIMIT 1),
+				(SELECT min(e.retry_at) `+waitingOfSubject+`), r.now)
+		FROM r WHERE q.subject = r.key`)
+	return err
+}

@@ -1,0 +1,111 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// Replay has the events that match handed over again, with a full set of
+// attempts, and returns how many. One that is waiting skips the rest of its
+// backoff. One whose body was pruned is left out.
+//
+// A late revision is handed over only if it is replayed while superseded.
+// Replayed from any other state, it becomes superseded.
+//
+// The filter needs an ID or a State, so that no slip runs every handler again.
+func (b *Inbox) Replay(ctx context.Context, filter EventFilter) (int, error) {
+	return b.changeEvents(ctx, filter, func(tx sqldb.Session, page []Event) (int, error) {
+		replayed, subjects := 0, make(map[string]string)
+		err := tx.QueryWith(sqldb.Keys(page, eventSeq), `UPDATE backstop_events
+			SET state = 'waiting', attempts = 0, retry_at = 0, finished_at = 0, snapshot = snapshot AND state <> 'superseded'
+			WHERE seq {in keys} AND body IS NOT NULL RETURNING subject, vendor`,
+			func(scan sqldb.Scan) error {
+				var subject, vendor string
+				err := scan(&subject, &vendor)
+				subjects[subject] = vendor
+				replayed++
+				return err
+			})
+		if err != nil {
+			return 0, err
+		}
+		return replayed, enqueueSubjects(tx, subjects, b.now())
+	})
+}
+
+// Discard gives up the waiting and dead events that match, and returns how
+// many. They can be replayed until they are pruned. The filter needs an ID or
+// a State.
+func (b *Inbox) Discard(ctx context.Context, filter EventFilter) (int, error) {
+	return b.changeEvents(ctx, filter, func(tx sqldb.Session, page []Event) (int, error) {
+		subjects := sqldb.Keys(page, func(ev Event) string { return ev.Subject })
+		if _, err := lockSubjects(tx, subjects); err != nil {
+			return 0, err
+		}
+		rows := sqldb.Rows{Columns: "key, now"}
+		for _, ev := range page {
+			rows.Add(ev.seq, micros(b.now()))
+		}
+		discarded, err := tx.ExecWith(rows, `UPDATE backstop_events AS e SET state = 'discarded', finished_at = r.now, retry_at = 0
+			FROM r WHERE e.seq = r.key AND (e.finished_at = 0 OR e.state = 'dead')`)
+		if err != nil {
+			return 0, err
+		}
+		_, err = tx.ExecWith(subjects, dequeueIdle+" AND lease_until <= {now}")
+		return discarded, err
+	})
+}
+
+func eventSeq(ev Event) int64 { return ev.seq }
+
+// changeEvents applies change to a page of events at a time, each in a short
+// transaction. It goes oldest first, so that a running worker does not take a
+// subject's newer events before its older ones are back.
+func (b *Inbox) changeEvents(ctx context.Context, filter EventFilter, change func(sqldb.Session, []Event) (int, error)) (int, error) {
+	if filter.ID == "" && filter.State == "" {
+		return 0, errors.New("name an event's ID, or the state of the events to change")
+	}
+	defer b.announce()
+	total := 0
+	for after := (*Event)(nil); ; {
+		page, err := b.eventPage(ctx, filter, after, oldestFirst)
+		if err != nil || len(page) == 0 {
+			return total, err
+		}
+		var changed int
+		err = b.db.Write(ctx, func(tx sqldb.Session) (err error) {
+			changed, err = change(tx, page)
+			return err
+		})
+		if err != nil {
+			return total, fmt.Errorf("changing events: %w", err)
+		}
+		total += changed
+		after = &page[len(page)-1]
+	}
+}
+
+// Prune removes the bodies of events that finished longer ago than the
+// retention, and returns how many. Dead events keep theirs. It works in small
+// batches, so deliveries go on meanwhile.
+func (b *Inbox) Prune(ctx context.Context) (int, error) {
+	const batch = 250
+	cutoff, total := micros(b.now().Add(-b.retention)), 0
+	for pruned := batch; pruned == batch; total += pruned {
+		err := b.db.Write(ctx, func(tx sqldb.Session) (err error) {
+			pruned, err = tx.Exec(`WITH r AS MATERIALIZED (
+					SELECT seq AS key FROM backstop_events
+					WHERE finished_at <> 0 AND state <> 'dead' AND body IS NOT NULL AND finished_at < $1
+					ORDER BY finished_at LIMIT $2 {skip locked})
+				UPDATE backstop_events SET body = NULL WHERE seq {in keys}`, cutoff, batch)
+			return err
+		})
+		if err != nil {
+			return total, fmt.Errorf("pruning: %w", err)
+		}
+	}
+	return total, nil
+}

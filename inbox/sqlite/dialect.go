@@ -1,0 +1,65 @@
+package sqlite
+
+import (
+	"errors"
+	"iter"
+	"math/bits"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// A write transaction locks the whole file, so the row locks spell as nothing.
+var dialect = sqldb.Dialect{
+	Macros: strings.NewReplacer(
+		"{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
+		"{for update}", "",
+		"{skip locked}", "",
+		"{in keys}", "IN (SELECT key FROM r)",
+		"{unknown id}", "true",
+		"{lock schema}", "SELECT 1",
+		"{has schema}", "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'backstop_meta'",
+		"{serial}", "integer PRIMARY KEY",
+		"{bytes}", "blob",
+		"{key}", "text",
+	),
+	Begin:       "BEGIN IMMEDIATE",
+	BeginAppend: "BEGIN IMMEDIATE",
+	Table:       values,
+	Transient:   busy,
+	Retry:       retry,
+}
+
+func busy(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&0xff == codes.SQLITE_BUSY
+}
+
+// retry asks for the write lock about every millisecond. SQLite's own wait
+// slows to ten tries a second, which a busy neighbour can starve.
+func retry() backoff.BackOff {
+	return backoff.NewExponentialBackOff(backoff.WithInitialInterval(200*time.Microsecond),
+		backoff.WithMaxInterval(time.Millisecond), backoff.WithMaxElapsedTime(time.Minute))
+}
+
+// values spells rows as VALUES lists whose lengths are powers of two, so that
+// few distinct statements need to be kept prepared.
+func values(rows sqldb.Rows) iter.Seq2[string, []any] {
+	const mostRows = 64
+	width := rows.Width()
+	row := ",(?" + strings.Repeat(",?", width-1) + ")"
+	return func(yield func(string, []any) bool) {
+		for rest := rows.Values; len(rest) > 0; {
+			count := min(mostRows, 1<<(bits.Len(uint(len(rest)/width))-1))
+			if !yield("VALUES "+strings.Repeat(row, count)[1:], rest[:count*width]) {
+				return
+			}
+			rest = rest[count*width:]
+		}
+	}
+}

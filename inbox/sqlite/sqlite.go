@@ -1,0 +1,92 @@
+// Package sqlite keeps an inbox in a SQLite file, with no cgo.
+//
+// The file is in WAL mode with synchronous FULL, so a commit is on disk when it
+// returns. Processes on one machine may share it. A network file system may not.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"modernc.org/sqlite"
+
+	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// Open opens the inbox at path, and creates it, readable by its owner only, if
+// it is not there.
+func Open(ctx context.Context, path string, options ...inbox.Option) (*inbox.Inbox, error) {
+	// SQLite would create the file readable by all. Its side files copy this mode.
+	// An existing file is never opened here: closing it would drop SQLite's locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("creating the inbox: %w", err)
+	}
+	return open(ctx, path, true, options)
+}
+
+// OpenExisting is [Open] for a job that should fail, with [inbox.ErrNoInbox],
+// rather than start an empty inbox in the wrong place.
+func OpenExisting(ctx context.Context, path string, options ...inbox.Option) (*inbox.Inbox, error) {
+	return open(ctx, path, false, options)
+}
+
+func open(ctx context.Context, path string, create bool, options []inbox.Option) (box *inbox.Inbox, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("opening %s: %w", path, err)
+		}
+	}()
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, inbox.ErrNoInbox
+	} else if err != nil {
+		return nil, err
+	} else if info.IsDir() {
+		return nil, errors.New("that is a folder: name a file in it")
+	}
+
+	// The inbox's own writes go through one connection, which keeps its cache
+	// warm and never waits inside SQLite: see retry. The other pool serves reads
+	// and the handlers' own transactions.
+	reader, err := sqlite.NewConnector(dsn(path, "_busy_timeout=30000&_txlock=immediate"))
+	if err != nil {
+		return nil, err
+	}
+	writer, err := sqlite.NewConnector(dsn(path, "_journal_mode=WAL&_pragma=cache_size(-16384)&_pragma=temp_store(memory)"+
+		"&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)"))
+	if err != nil {
+		return nil, err
+	}
+	db := &sqldb.DB{Dialect: dialect, Reader: sql.OpenDB(reader), Writer: sql.OpenDB(cachingConnector{writer})}
+	db.Reader.SetMaxIdleConns(8)
+	db.Writer.SetMaxOpenConns(1)
+	db.Close = func() error { return errors.Join(db.Reader.Close(), db.Writer.Close()) }
+	return inbox.New(ctx, db, create, options...)
+}
+
+func dsn(path, settings string) string {
+	uri := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		// Without fullfsync, macOS leaves a commit in the drive's cache.
+		RawQuery: "mode=rw&_synchronous=FULL&_pragma=fullfsync(1)&" + settings,
+	}
+	return uri.String()
+}
+
+// Migrations returns the SQL for each format version, the first at index 0,
+// for use with [inbox.WithoutMigrations]. Run each in a transaction.
+func Migrations() []string { return dialect.Migrations() }

@@ -1,0 +1,95 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// Status is the state of one vendor's events and watches.
+type Status struct {
+	Vendor string `json:"vendor"`
+
+	// Handler is the [WorkerConfig.Name] of the last worker to start, if any has.
+	Handler string `json:"handler,omitempty"`
+
+	Waiting       int       `json:"waiting"`
+	OldestWaiting time.Time `json:"oldest_waiting,omitzero"`
+	// UntakenSince is since when an event has been due with no worker taking it.
+	UntakenSince time.Time `json:"untaken_since,omitzero"`
+	Dead         int       `json:"dead"`
+	// Recovered counts the events that came by poll within the retention.
+	Recovered int `json:"recovered"`
+
+	WatchesOpen int `json:"watches_open"`
+	// WatchesOverdue counts the open watches that are due to be asked about,
+	// the first of them since OverdueSince.
+	WatchesOverdue int       `json:"watches_overdue"`
+	OverdueSince   time.Time `json:"overdue_since,omitzero"`
+	// WatchesFailing counts the open watches whose last ask failed.
+	WatchesFailing int `json:"watches_failing"`
+	WatchesExpired int `json:"watches_expired"`
+	// History counts the records with no time that first sweeps left out.
+	History int `json:"history"`
+
+	// SubmitsUnknown counts the paid requests whose outcome is not known.
+	SubmitsUnknown int `json:"submits_unknown"`
+
+	LastWebhook time.Time `json:"last_webhook,omitzero"`
+	// PolledSinceWebhook counts the events that came by poll since then, up to 1000.
+	PolledSinceWebhook int `json:"polled_since_webhook"`
+
+	LastGoodPass time.Time `json:"last_good_pass,omitzero"`
+	// PassError is why the last pass ended early, if it did.
+	PassError string `json:"pass_error,omitempty"`
+	// Wait is how long the last pass gave a webhook.
+	Wait time.Duration `json:"-"`
+}
+
+// Status reads the vendor's status. Its cost does not grow with the number of
+// finished events. The wait applies only until a pass has recorded its own.
+func (b *Inbox) Status(ctx context.Context, vendor string, wait time.Duration) (Status, error) {
+	s, now := Status{Vendor: vendor, Wait: wait}, b.now()
+	var err error
+	query := func(statement string, row func(sqldb.Scan) error, args ...any) {
+		if err == nil {
+			err = b.db.Read(ctx).Query(statement, row, append([]any{vendor}, args...)...)
+		}
+	}
+
+	var quietSince int64
+	passWait := int64(-1)
+	query(`SELECT handler, webhook_at, passed_at, pass_error, pass_wait, dismissed_at FROM backstop_vendors WHERE vendor = $1`,
+		sqldb.Into(&s.Handler, timeInto(&s.LastWebhook), timeInto(&s.LastGoodPass), &s.PassError, &passWait, &quietSince))
+	if passWait >= 0 {
+		s.Wait = time.Duration(passWait) * time.Microsecond
+	}
+
+	const inState = ` FROM backstop_events WHERE ` + notDone + ` AND vendor = $1 AND state = $2`
+	query(`SELECT count(*), min(received_at)`+inState, sqldb.Into(&s.Waiting, timeInto(&s.OldestWaiting)), string(StateWaiting))
+	query(`SELECT count(*)`+inState, sqldb.Into(&s.Dead), string(StateDead))
+	query(`SELECT due_at FROM backstop_queue WHERE vendor = $1 AND due_at <= $2 AND lease_until <= {now} ORDER BY due_at LIMIT 1`,
+		sqldb.Into(timeInto(&s.UntakenSince)), micros(now))
+
+	const polledAfter = ` FROM backstop_events WHERE source = 'poll' AND vendor = $1 AND received_at > $2`
+	query(`SELECT count(*)`+polledAfter, sqldb.Into(&s.Recovered), micros(now.Add(-b.retention)))
+	query(`SELECT count(*) FROM (SELECT 1`+polledAfter+` LIMIT 1000) AS polled`,
+		sqldb.Into(&s.PolledSinceWebhook), max(quietSince, micros(s.LastWebhook)))
+
+	const open = ` FROM backstop_watches WHERE state = 'open' AND vendor = $1`
+	query(`SELECT count(*)`+open, sqldb.Into(&s.WatchesOpen))
+	query(`SELECT count(*), min(CASE WHEN next_at = 0 THEN since + $2 ELSE next_at END)`+open+
+		` AND CASE WHEN next_at = 0 THEN since + $2 ELSE next_at END <= $3`,
+		sqldb.Into(&s.WatchesOverdue, timeInto(&s.OverdueSince)), s.Wait.Microseconds(), micros(now))
+	query(`SELECT count(*) FILTER (WHERE state = 'expired'), count(*) FILTER (WHERE state = 'open' AND last_error <> ''),
+			coalesce(sum(history), 0) FROM backstop_watches WHERE vendor = $1 AND `+notable,
+		sqldb.Into(&s.WatchesExpired, &s.WatchesFailing, &s.History))
+
+	query(`SELECT count(*) FROM backstop_submits WHERE `+unsettled, sqldb.Into(&s.SubmitsUnknown), micros(now.Add(-submitGrace)))
+	if err != nil {
+		return Status{}, fmt.Errorf("reading the status: %w", err)
+	}
+	return s, nil
+}

@@ -1,0 +1,153 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/backstop/backstop/inbox/internal/sqldb"
+)
+
+// submitGrace is how long a submit is taken to be still in progress. For that
+// long it holds back events that came meanwhile and have no reference, since a
+// webhook can overtake the answer that tells whose it is.
+const submitGrace = 2 * time.Minute
+
+var submitGraceMicros = strconv.FormatInt(submitGrace.Microseconds(), 10)
+
+// unsettled takes the vendor, and the time before which a send is no longer in progress.
+const unsettled = `vendor = $1 AND state IN ('sending', 'unknown') AND (state = 'unknown' OR sent_at < $2)`
+
+// A Submit is the ledger's entry for a paid request. The poller package keeps
+// the ledger: partners submit through it.
+type Submit struct {
+	Vendor         string    `json:"vendor"`
+	Reference      string    `json:"reference"`
+	Kind           string    `json:"kind"`
+	IdempotencyKey string    `json:"idempotency_key"`
+	StartedAt      time.Time `json:"started_at"`
+
+	// Accepted reports that the answer was read and its watches were added.
+	Accepted bool `json:"accepted"`
+
+	Request []byte `json:"-"`
+	// Answer is the vendor's raw answer, or nil if none has come.
+	Answer []byte `json:"-"`
+}
+
+const (
+	submitColumns = `vendor, reference, kind, idempotency_key, started_at, state = 'accepted', request, answer`
+	// thisSubmit does not match a reference that was freed and used again.
+	thisSubmit = ` WHERE vendor = $1 AND reference = $2 AND idempotency_key = $3`
+)
+
+func (s *Submit) scan(scan sqldb.Scan) error {
+	return scan(&s.Vendor, &s.Reference, &s.Kind, &s.IdempotencyKey, timeInto(&s.StartedAt), &s.Accepted, &s.Request, &s.Answer)
+}
+
+func (s *Submit) exec(tx sqldb.Session, statement string, args ...any) (int, error) {
+	return tx.Exec(statement, append([]any{s.Vendor, s.Reference, s.IdempotencyKey}, args...)...)
+}
+
+// BeginSubmit stores s unless its reference is taken, and returns the stored
+// entry. With send true the caller is to send that entry's request under its
+// key, and then call [Inbox.AnswerSubmit] or [Inbox.FailSubmit]. An entry is
+// sent again only while it has no answer and is younger than repeatFor.
+func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Duration) (stored Submit, send bool, err error) {
+	if s.Reference == "" || s.Reference != storableName(s.Reference) {
+		return Submit{}, false, fmt.Errorf("a reference must be 1 to %d bytes of text", longestName)
+	}
+	now := b.now()
+	err = b.db.Write(ctx, func(tx sqldb.Session) error {
+		changed, err := s.exec(tx, `INSERT INTO backstop_submits AS s (vendor, reference, idempotency_key, kind, request, started_at, sent_at, state, sends)
+			VALUES ($1, $2, $3, $4, $5, $6, $6, 'sending', 1)
+			ON CONFLICT (vendor, reference) DO UPDATE SET state = 'sending', sends = s.sends + 1,
+				sent_at = CASE WHEN s.state = 'sending' AND s.sent_at > $8 THEN s.sent_at ELSE excluded.sent_at END
+			WHERE s.answer IS NULL AND s.kind = excluded.kind AND s.started_at > $7`,
+			s.Kind, s.Request, micros(now), micros(now.Add(-repeatFor)), micros(now.Add(-submitGrace)))
+		if err != nil {
+			return err
+		}
+		send = changed == 1
+		return tx.Query(`SELECT `+submitColumns+` FROM backstop_submits WHERE vendor = $1 AND reference = $2`, stored.scan, s.Vendor, s.Reference)
+	})
+	if err != nil {
+		return Submit{}, false, fmt.Errorf("storing the submit: %w", err)
+	}
+	return stored, send, nil
+}
+
+// AnswerSubmit stores the vendor's answer to s, before anything reads it.
+func (b *Inbox) AnswerSubmit(ctx context.Context, s Submit) error {
+	return b.db.Write(ctx, func(tx sqldb.Session) error {
+		_, err := s.exec(tx, `UPDATE backstop_submits SET answer = $4`+thisSubmit+` AND state <> 'accepted'`, s.Answer)
+		return err
+	})
+}
+
+// AcceptSubmit settles s, with its answer, and adds the watches that the answer named.
+func (b *Inbox) AcceptSubmit(ctx context.Context, s Submit, watches ...Watch) error {
+	return b.db.Write(ctx, func(tx sqldb.Session) error {
+		if _, err := s.exec(tx, `UPDATE backstop_submits SET state = 'accepted', answer = $4`+thisSubmit, s.Answer); err != nil {
+			return err
+		}
+		_, err := b.addWatches(tx, watches)
+		return err
+	})
+}
+
+// FailSubmit records a send of s that brought no usable answer. If it was
+// refused, and so was every other send, the reference is freed. Otherwise the
+// outcome is unknown.
+func (b *Inbox) FailSubmit(ctx context.Context, s Submit, refused bool) (freed bool, err error) {
+	err = b.db.Write(ctx, func(tx sqldb.Session) error {
+		_, err := s.exec(tx, `UPDATE backstop_submits SET state = 'unknown', sends = sends - CASE WHEN $4 THEN 1 ELSE 0 END`+
+			thisSubmit+` AND state <> 'accepted'`, refused)
+		if err != nil {
+			return err
+		}
+		deleted, err := s.exec(tx, `DELETE FROM backstop_submits`+thisSubmit+` AND sends = 0 AND answer IS NULL`)
+		freed = deleted == 1
+		return err
+	})
+	return freed, err
+}
+
+// Submit returns the entry for a reference, or [ErrNotFound].
+func (b *Inbox) Submit(ctx context.Context, vendor, reference string) (s Submit, err error) {
+	err = b.db.Read(ctx).Query(`SELECT `+submitColumns+` FROM backstop_submits WHERE vendor = $1 AND reference = $2`,
+		s.scan, vendor, storableName(reference))
+	if err == nil && s.Reference == "" {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return Submit{}, fmt.Errorf("reference %q: %w", reference, err)
+	}
+	return s, nil
+}
+
+// UnsettledSubmits returns the entries whose outcome is unknown, oldest first.
+func (b *Inbox) UnsettledSubmits(ctx context.Context, vendor string) (submits []Submit, err error) {
+	err = b.db.Read(ctx).Query(`SELECT `+submitColumns+` FROM backstop_submits WHERE `+unsettled+` ORDER BY started_at`,
+		func(scan sqldb.Scan) error {
+			submits = append(submits, Submit{})
+			return submits[len(submits)-1].scan(scan)
+		}, vendor, micros(b.now().Add(-submitGrace)))
+	if err != nil {
+		return nil, fmt.Errorf("reading submits: %w", err)
+	}
+	return submits, nil
+}
+
+// ReleaseSubmit frees a reference, so that the next submit under it is a new
+// request and is paid for. It returns [ErrNotFound] if the reference was free.
+func (b *Inbox) ReleaseSubmit(ctx context.Context, vendor, reference string) error {
+	return b.db.Write(ctx, func(tx sqldb.Session) error {
+		deleted, err := tx.Exec(`DELETE FROM backstop_submits WHERE vendor = $1 AND reference = $2`, vendor, storableName(reference))
+		if err == nil && deleted == 0 {
+			return fmt.Errorf("reference %q: %w", reference, ErrNotFound)
+		}
+		return err
+	})
+}

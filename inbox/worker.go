@@ -1,0 +1,123 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// WorkerConfig says how a [Worker] runs its handler. The zero value is ready to use.
+type WorkerConfig struct {
+	// Name is remembered as what handles the vendor, so that a command does
+	// not take events from a backend by mistake. The default is "backend".
+	Name string
+
+	// Concurrency is how many events are handled at once. The default is 16.
+	Concurrency int
+
+	// Timeout ends a handler's context. The default is 5 minutes, which is
+	// enough to download a video.
+	Timeout time.Duration
+
+	// MaxAttempts is how often an event is tried before it goes dead. The
+	// default is 25, which with the default Backoff outlasts a long weekend.
+	MaxAttempts int
+
+	// Backoff is the delay after the given failed attempt, counted from 1. The
+	// default starts at 10 seconds and doubles up to 6 hours, give or take a tenth.
+	Backoff func(attempt int) time.Duration
+
+	// ShutdownGrace is how long running handlers are given, once the worker is
+	// told to stop, before their contexts end. The default is 20 seconds, which
+	// fits Kubernetes's 30.
+	ShutdownGrace time.Duration
+
+	// OnDead is called after an event has gone dead, for an alert. A crash can
+	// lose the call but not the event, so alert on the count of dead events too.
+	OnDead func(ctx context.Context, ev Event)
+}
+
+func defaultBackoff(attempt int) time.Duration {
+	delay := min(10*time.Second<<min(attempt-1, 12), 6*time.Hour)
+	return delay - delay/10 + rand.N(delay/5)
+}
+
+// A Tally counts what became of the events that a [Worker] took.
+type Tally struct {
+	Done       int `json:"done"`
+	Retrying   int `json:"retrying"` // failed, and will be tried again
+	Dead       int `json:"dead"`
+	Ignored    int `json:"ignored"`
+	Superseded int `json:"superseded"`
+}
+
+func (t *Tally) count(state State) {
+	switch state {
+	case StateDone:
+		t.Done++
+	case StateWaiting:
+		t.Retrying++
+	case StateDead:
+		t.Dead++
+	case StateIgnored:
+		t.Ignored++
+	case StateSuperseded:
+		t.Superseded++
+	}
+}
+
+// A Worker hands one vendor's events to a handler. Any number of workers, in
+// any number of processes, may share an inbox.
+type Worker struct {
+	box     *Inbox
+	vendor  string
+	handler Handler
+	cfg     WorkerConfig
+
+	mu    sync.Mutex
+	tally Tally
+}
+
+// NewWorker returns a worker that takes no event until it is run or drained.
+func (b *Inbox) NewWorker(vendor string, handler Handler, cfg WorkerConfig) (*Worker, error) {
+	if vendor == "" || handler == nil {
+		return nil, errors.New("a worker needs a vendor and a handler")
+	}
+	if cfg.Concurrency < 0 || cfg.Timeout < 0 || cfg.MaxAttempts < 0 || cfg.ShutdownGrace < 0 {
+		return nil, errors.New("a worker's settings cannot be negative: leave one zero for its default")
+	}
+	cfg.Name = cmp.Or(cfg.Name, "backend")
+	cfg.Concurrency = cmp.Or(cfg.Concurrency, 16)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 5*time.Minute)
+	cfg.MaxAttempts = cmp.Or(cfg.MaxAttempts, 25)
+	cfg.ShutdownGrace = cmp.Or(cfg.ShutdownGrace, 20*time.Second)
+	if cfg.Backoff == nil {
+		cfg.Backoff = defaultBackoff
+	}
+	return &Worker{box: b, vendor: vendor, handler: handler, cfg: cfg}, nil
+}
+
+// Run hands events over until ctx ends, riding out database outages. It then
+// lets running handlers finish, stores their results, and returns nil if it could.
+func (w *Worker) Run(ctx context.Context) error {
+	return newDispatcher(ctx, w, false).run(ctx)
+}
+
+// Drain hands over what is due, and returns when nothing is left but events
+// that wait out a retry or are with another process. A handler's failure is in
+// the tally, and is no error.
+func (w *Worker) Drain(ctx context.Context) (Tally, error) {
+	d := newDispatcher(ctx, w, true)
+	err := d.run(ctx)
+	return d.tally, cmp.Or(err, ctx.Err())
+}
+
+// Tally returns the counts since the worker was made.
+func (w *Worker) Tally() Tally {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tally
+}
