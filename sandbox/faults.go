@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// Faults are one vendor's switches. Each number is a probability: 0 is never and 1 is always.
+type Faults struct {
+	// Drop loses an event's webhook for good: no attempt arrives.
+	Drop float64 `json:"drop"`
+	// Duplicate sends an acknowledged webhook once more.
+	Duplicate float64 `json:"duplicate"`
+	// Delay puts off the first attempt by DelayBy. Default: 20 minutes, which outlasts the image links.
+	Delay   float64       `json:"delay"`
+	DelayBy time.Duration `json:"-"`
+	// Reorder holds a webhook back until the next one of the same task, reservation or workspace (for
+	// AcreLens, any next one) has been tried, or for 24 hours if none comes.
+	Reorder float64 `json:"reorder"`
+	// Unreachable fails one attempt as a network error would, so the retry schedule goes on.
+	Unreachable float64 `json:"unreachable"`
+
+	// API and Media spoil requests to the API, and for RapidEye's images and videos.
+	API   RequestFaults `json:"api"`
+	Media RequestFaults `json:"media"`
+	// Latency is the real time that each API request takes.
+	Latency time.Duration `json:"-"`
+	// Rename gives fields of successful API answers other names, at any depth: old name to new.
+	Rename map[string]string `json:"rename"`
+
+	// Outage cuts the vendor off both ways: requests get a 503 and every webhook attempt fails.
+	Outage bool `json:"outage"`
+
+	// FailReport is the share of reports submitted to AcreLens's API that fail.
+	FailReport float64 `json:"fail_report"`
+	// HideReport is the share of them that are answered with 404 for the first tenth of their duration.
+	HideReport float64 `json:"hide_report"`
+}
+
+// RequestFaults are the probabilities that a request goes wrong.
+type RequestFaults struct {
+	// Throttle answers 429 with a Retry-After of one second, whatever the rate.
+	Throttle float64 `json:"throttle"`
+	// Error answers 503 and does nothing.
+	Error float64 `json:"error"`
+	// ErrorAfter does the work, charging for a paid POST, and then answers 500.
+	ErrorAfter float64 `json:"error_after"`
+	// Cut does the work and cuts the connection 40% into the body.
+	Cut float64 `json:"cut"`
+}
+
+// SetFaults replaces the vendor's faults. The zero value ends them.
+func (v *Vendor) SetFaults(f Faults) error {
+	for _, p := range []float64{
+		f.Drop, f.Duplicate, f.Delay, f.Reorder, f.Unreachable, f.FailReport, f.HideReport,
+		f.API.Throttle, f.API.Error, f.API.ErrorAfter, f.API.Cut,
+		f.Media.Throttle, f.Media.Error, f.Media.ErrorAfter, f.Media.Cut,
+	} {
+		if valid := p >= 0 && p <= 1; !valid {
+			return fmt.Errorf("sandbox: a fault is a probability from 0 to 1, not %v", p)
+		}
+	}
+	f.Rename = maps.Clone(f.Rename)
+	defer v.s.lock()()
+	v.faults = f
+	return nil
+}
+
+// mishap is the fault that one request meets.
+type mishap int
+
+const (
+	noMishap mishap = iota
+	throttled
+	failedBefore
+	failedAfter
+	cutShort
+)
+
+func (v *Vendor) rollRequest(f RequestFaults) mishap {
+	switch dice := v.requestDice; {
+	case v.faults.Outage || dice.Float64() < f.Error:
+		return failedBefore
+	case dice.Float64() < f.Throttle:
+		v.stats.Throttled++
+		return throttled
+	case dice.Float64() < f.ErrorAfter:
+		return failedAfter
+	case dice.Float64() < f.Cut:
+		return cutShort
+	}
+	return noMishap
+}
+
+// renamed returns the JSON value with its fields renamed.
+func renamed(value json.RawMessage, names map[string]string) json.RawMessage {
+	switch value[0] {
+	case '{':
+		var old map[string]json.RawMessage
+		_ = json.Unmarshal(value, &old) // We encoded it.
+		fields := make(map[string]json.RawMessage, len(old))
+		for name, field := range old {
+			if to, ok := names[name]; ok {
+				name = to
+			}
+			fields[name] = renamed(field, names)
+		}
+		return encode(fields)
+	case '[':
+		var items []json.RawMessage
+		_ = json.Unmarshal(value, &items) // We encoded it.
+		for i := range items {
+			items[i] = renamed(items[i], names)
+		}
+		return encode(items)
+	}
+	return value
+}
