@@ -1,6 +1,8 @@
 package webhook
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -15,7 +17,8 @@ import (
 type claim struct {
 	id        string
 	timestamp int64
-	entries   string // the signature header
+	signature digest // the first one
+	rest      string // of the signature header
 }
 
 func readClaim(vendor string, header http.Header) (claim, error) {
@@ -53,37 +56,47 @@ func newClaim(id, timestamp, entries string) (claim, error) {
 	if err != nil {
 		return claim{}, fmt.Errorf("%w (the timestamp is not in Unix seconds)", ErrMalformedSignature)
 	}
-	c := claim{id: id, timestamp: seconds, entries: entries}
-	for range c.signatures {
-		return c, nil
+	c := claim{id: id, timestamp: seconds, rest: entries}
+	if !c.advance() {
+		return claim{}, fmt.Errorf("%w (no v1 entry holds an HMAC-SHA256)", ErrMalformedSignature)
 	}
-	return claim{}, fmt.Errorf("%w (no v1 entry holds an HMAC-SHA256)", ErrMalformedSignature)
+	return c, nil
+}
+
+// holds reports whether any of the claim's signatures is want.
+func (c claim) holds(want digest) bool {
+	for !hmac.Equal(c.signature[:], want[:]) {
+		if !c.advance() {
+			return false
+		}
+	}
+	return true
 }
 
 var strictBase64 = base64.StdEncoding.Strict()
 
-// signatures yields the well-formed v1 entries, and passes over the rest.
-func (c claim) signatures(yield func(digest) bool) {
-	for rest := c.entries; rest != ""; {
+// advance moves to the next well-formed v1 entry, if there is one.
+func (c *claim) advance() bool {
+	for c.rest != "" {
 		var (
 			text    string
-			decoded [len(digest{}) + 1]byte // base64 without padding would fill one more
+			decoded [sha256.Size + 1]byte // base64 without padding would fill one more
 			n       int
 			err     error
 		)
 		if c.id == "" {
-			if text, rest = nextValue(rest, "v1="); len(text) == hex.EncodedLen(len(digest{})) {
+			if text, c.rest = nextValue(c.rest, "v1="); len(text) == hex.EncodedLen(sha256.Size) {
 				n, err = hex.Decode(decoded[:], []byte(text))
 			}
-		} else {
-			if text, rest = nextValue(rest, "v1,"); len(text) == strictBase64.EncodedLen(len(digest{})) {
-				n, err = strictBase64.Decode(decoded[:], []byte(text))
-			}
+		} else if text, c.rest = nextValue(c.rest, "v1,"); len(text) == strictBase64.EncodedLen(sha256.Size) {
+			n, err = strictBase64.Decode(decoded[:], []byte(text))
 		}
-		if err == nil && n == len(digest{}) && !yield(digest(decoded[:n])) {
-			return
+		if err == nil && n == sha256.Size {
+			c.signature = digest(decoded[:n])
+			return true
 		}
 	}
+	return false
 }
 
 // nextValue finds the first entry that starts with label. Commas and spaces

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/backstop/backstop/inbox"
 )
 
 // An Outcome is what became of a delivery. Its text suits a metric's label.
@@ -65,6 +67,9 @@ var refusals = [...]refusal{
 const statusUnverified = 0
 
 func refusalIndex(err error) int {
+	if errors.Is(err, inbox.ErrOverloaded) {
+		err = errOverloaded
+	}
 	for i, r := range refusals {
 		if errors.Is(err, r.cause) {
 			return i

@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"crypto/hmac"
 	"errors"
 	"fmt"
 	"net/http"
@@ -96,11 +95,8 @@ func (v *Verifier) checkHeader(header http.Header) (claim, error) {
 
 func (v *Verifier) checkBody(c claim, body []byte) error {
 	for _, k := range *v.keys.Load() {
-		want := k.sign(c.id, c.timestamp, body)
-		for got := range c.signatures {
-			if hmac.Equal(got[:], want[:]) {
-				return nil
-			}
+		if c.holds(k.sign(c.id, c.timestamp, body)) {
+			return nil
 		}
 	}
 	return ErrSignatureMismatch
