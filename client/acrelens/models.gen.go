@@ -137,6 +137,11 @@ type BatchRequest struct {
 	WebhookURL string `json:"webhook_url,omitempty"`
 }
 
+// billingPortalRequest defines model for BillingPortalRequest.
+type billingPortalRequest struct {
+	ReturnURL string `json:"return_url,omitempty"`
+}
+
 // CostRange What one kind of work may cost.
 type CostRange struct {
 	High  *float64 `json:"high,omitempty"`

@@ -8,7 +8,7 @@ actions:
   - target: $.components['parameters','responses','securitySchemes']
     remove: true
   # These have several possible shapes or none that is known, and are read by hand.
-  - target: $.components.schemas['ErrorAnswer','OpenObject','BatchAnswer','BatchStub','BillingPortalRequest']
+  - target: $.components.schemas['ErrorAnswer','OpenObject','BatchAnswer','BatchStub']
     remove: true
   # Pointers where absent and zero differ.
   - target: $.components.schemas.*.properties[?@.type == 'number']
@@ -25,3 +25,6 @@ actions:
         description: The JSON as the vendor sent it, with any fields that this type lacks.
         x-go-type: json.RawMessage
         x-go-json-ignore: true
+  # Its one field is a method's argument.
+  - target: $.components.schemas.BillingPortalRequest
+    update: {x-go-name: billingPortalRequest}

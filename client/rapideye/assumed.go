@@ -1,0 +1,168 @@
+package rapideye
+
+// All the code that rests on an assumption about RapidEye's answers is in this
+// file. The spec grades the same assumptions, and holds those about requests.
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/backstop/backstop/client"
+	"github.com/backstop/backstop/client/internal/shape"
+)
+
+// Failed reports whether the inspection will have no report. We assume that
+// its status is then "failed".
+func (in Inspection) Failed() bool { return strings.EqualFold(in.Status, "failed") }
+
+// Completed reports whether the report is ready. We assume that the status is
+// then "completed", or the report's own status "ready".
+func (in Inspection) Completed() bool {
+	if in.Failed() || strings.EqualFold(in.Status, "completed") {
+		return !in.Failed()
+	}
+	if in.Report != nil {
+		return strings.EqualFold(in.Report.Status, "ready")
+	}
+	return strings.EqualFold(shape.Parse(shape.Parse(in.Raw)["report"]).Text("status"), "ready")
+}
+
+// Recorded reports whether the walkthrough is over. We assume that it is when
+// it has a recorded_at, readable or not, or has completed or failed.
+func (in Inspection) Recorded() bool {
+	return in.RecordedAt != nil || in.Failed() || in.Completed() || shape.Parse(in.Raw).Has("recorded_at")
+}
+
+// Check names the fields that are in Raw but were left out because they could
+// not be read. It returns nil if there are none.
+func (in Inspection) Check() error {
+	if in.Raw == nil {
+		return nil
+	}
+	_, err := shape.Decode[Inspection](in.Raw)
+	return err
+}
+
+func readInspection(raw json.RawMessage) (Inspection, error) {
+	in, err := shape.Decode[Inspection](raw)
+	if err != nil {
+		object := shape.Parse(raw)
+		in.InspectionID, in.TaskID, in.PropertyID = object.ID("inspection_id"), object.ID("task_id"), object.ID("property_id")
+	}
+	in.Raw = raw
+	if in.InspectionID == "" || in.Status == "" {
+		return in, shape.Unexpected("an inspection_id and a status", raw)
+	}
+	return in, nil
+}
+
+type page struct {
+	records []json.RawMessage
+	cursor  string
+
+	envelope shape.Object
+	header   http.Header
+}
+
+func readPage(answer client.Response) (page, error) {
+	p := page{envelope: shape.Parse(answer.Body), header: answer.Header}
+	if string(p.envelope["has_more"]) != "false" {
+		p.cursor = p.envelope.ID("next_cursor")
+	}
+	for _, list := range [][]byte{p.envelope["inspections"], p.envelope["data"], answer.Body} {
+		if records, ok := shape.Array(list); ok && !p.envelope.Has("error") {
+			p.records = records
+			return p, nil
+		}
+	}
+	return page{}, shape.Unexpected("a list, bare or under inspections or data", answer.Body)
+}
+
+var (
+	nextLink   = regexp.MustCompile(`(?i)rel="?[^";,]*\bnext\b`)
+	moreName   = regexp.MustCompile(`(?i)^(next|has_?more|has_?next|more$|(is_?)?truncated$|continuation)`)
+	totalName  = regexp.MustCompile(`(?i)^(count|total_?(count|items|results|records)?)$`)
+	pagesName  = regexp.MustCompile(`(?i)^(pages|total_?pages|page_?count|last_?page)$`)
+	pagingName = regexp.MustCompile(`(?i)^(_?links|_?meta(data)?|pagination|paging|page_?info|cursors?)$`)
+)
+
+// signOfMore names whatever, on a page with no cursor to follow, says in some
+// other convention that it is not the last.
+func (p page) signOfMore(recordsSoFar int, asked string) string {
+	if slices.ContainsFunc(p.header.Values("Link"), nextLink.MatchString) {
+		return "the Link header"
+	}
+	if string(p.envelope["has_more"]) == "false" {
+		return ""
+	}
+	// Counts can shift during a listing, so a server that pages our way is taken at its word.
+	_, pagesOurWay := p.envelope["next_cursor"]
+	pagesOurWay = pagesOurWay || asked != ""
+
+	places := []shape.Object{p.envelope}
+	for name, value := range p.envelope {
+		if pagingName.MatchString(name) {
+			places = append(places, shape.Parse(value))
+		}
+	}
+	for _, place := range places {
+		for _, name := range slices.Sorted(maps.Keys(place)) {
+			more := moreName.MatchString(name) && place.Has(name)
+			if !pagesOurWay {
+				text := place.ID(name)
+				n, _ := strconv.Atoi(text)
+				more = more || totalName.MatchString(name) && n > recordsSoFar ||
+					pagesName.MatchString(name) && n > 1 || name == "cursor" && text != ""
+			}
+			if more {
+				return shape.Printable(name)
+			}
+		}
+	}
+	return ""
+}
+
+// readVideoLink reads the answer to a request for asked.
+func readVideoLink(answer client.Response, asked *url.URL) (VideoLink, error) {
+	var link VideoLink
+	if answer.Status >= http.StatusMultipleChoices {
+		if location, err := asked.Parse(answer.Header.Get("Location")); err == nil {
+			link.URL = location.String()
+		}
+	} else {
+		object := shape.Parse(answer.Body)
+		link = VideoLink{URL: cmp.Or(object.Text("url"), object.Text("download_url"), object.Text("video_url")), Raw: answer.Body}
+		if at, err := time.Parse(time.RFC3339, object.Text("expires_at")); err == nil {
+			link.ExpiresAt = &at
+		}
+		link.unreadableExpiry = link.ExpiresAt == nil && object.Has("expires_at")
+	}
+	if link.URL == "" {
+		if answer.Status == http.StatusAccepted {
+			return VideoLink{}, ErrNoVideo
+		}
+		return VideoLink{}, shape.Unexpected("a url, download_url or video_url", answer.Body)
+	}
+	// The video_url of a webhook is the route itself, which needs the key.
+	if u, err := url.Parse(link.URL); err == nil && u.Host == asked.Host && u.Path == asked.Path &&
+		(u.RawQuery == "" || u.RawQuery == asked.RawQuery) {
+		return VideoLink{}, fmt.Errorf("%w: want a download link, got the route's own address", client.ErrUnexpectedShape)
+	}
+	return link, nil
+}
+
+// meansNoVideo guesses at how a video that is not ready is refused.
+func meansNoVideo(err error) bool {
+	failure, ok := errors.AsType[*client.Error](err)
+	return ok && slices.Contains([]int{http.StatusNotFound, http.StatusConflict, http.StatusTooEarly}, failure.Status)
+}

@@ -1,0 +1,129 @@
+package rapideye
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/backstop/backstop/client"
+	"github.com/backstop/backstop/client/internal/loop"
+	"github.com/backstop/backstop/client/rapideye/internal/api"
+)
+
+var (
+	// ErrUnreadableRecord is the one error after which [Client.Inspections]
+	// goes on. The inspection beside it has Raw, and any ids that were readable.
+	ErrUnreadableRecord = errors.New("one record is unreadable")
+	// ErrIncompleteListing means that there may be more inspections than were yielded.
+	ErrIncompleteListing = errors.New("the listing is incomplete")
+)
+
+const (
+	listRoute = "GET /v1/inspections"
+
+	maxPages = 20_000
+	// Pages in a row with no new inspection. A server that filters after
+	// paging may send a few.
+	maxBarrenPages = 50
+)
+
+// Inspections lists the walks of a task, or with an empty taskID those of the
+// whole workspace, fetching each page when it is reached.
+//
+// An error matching [ErrUnreadableRecord] concerns one record, and the listing
+// goes on. Any other error is the last thing yielded. A record with a readable
+// id and status is yielded without error even if another field is odd: see
+// [Inspection.Check].
+func (c *Client) Inspections(ctx context.Context, workspaceID, taskID string) iter.Seq2[Inspection, error] {
+	return func(yield func(Inspection, error) bool) {
+		params := api.ListInspectionsParams{WorkspaceID: strings.TrimSpace(workspaceID), TaskID: strings.TrimSpace(taskID)}
+		progress := listing{cursors: map[string]bool{}, ids: map[string]bool{}}
+		for {
+			answer, page, err := c.page(ctx, params, taskID != "")
+			if err != nil {
+				if progress.pages > 0 {
+					err = fmt.Errorf("%w: %w", ErrIncompleteListing, err)
+				}
+				yield(Inspection{}, err)
+				return
+			}
+			for _, raw := range page.records {
+				inspection, err := readInspection(raw)
+				inspection.TaskID = cmp.Or(inspection.TaskID, params.TaskID)
+				progress.saw(inspection.InspectionID)
+				if err != nil {
+					err = answer.Fail(fmt.Errorf("%w: %w", ErrUnreadableRecord, err))
+				}
+				if !yield(inspection, err) {
+					return
+				}
+			}
+			if why := progress.turn(page, params.Cursor); why != "" {
+				yield(Inspection{}, answer.Fail(fmt.Errorf("%w: %w: %s", ErrIncompleteListing, client.ErrUnexpectedShape, why)))
+				return
+			}
+			if params.Cursor = page.cursor; params.Cursor == "" {
+				return
+			}
+		}
+	}
+}
+
+func (c *Client) page(ctx context.Context, params api.ListInspectionsParams, byTask bool) (*loop.Answer, page, error) {
+	answer, err := c.loop.Get(ctx, loop.Call{Route: listRoute, Build: func(base string) (*http.Request, error) {
+		err := loop.CheckID("workspace id", params.WorkspaceID)
+		if err == nil && byTask { // a blank task must not widen the listing to the workspace
+			err = loop.CheckID("task id", params.TaskID)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return api.NewListInspectionsRequest(base, &params)
+	}})
+	if err != nil {
+		return nil, page{}, err
+	}
+	p, err := readPage(answer.Response)
+	if err != nil {
+		return nil, page{}, answer.Fail(err)
+	}
+	return answer, p, nil
+}
+
+// listing notices paging that goes nowhere.
+type listing struct {
+	cursors, ids           map[string]bool
+	pages, records, barren int
+}
+
+func (l *listing) saw(id string) {
+	l.records++
+	if !l.ids[id] {
+		l.ids[id], l.barren = true, 0
+	}
+}
+
+// turn ends the page that was asked for with the given cursor, and says what
+// is wrong with going on or stopping, if anything.
+func (l *listing) turn(p page, asked string) string {
+	l.pages++
+	l.barren++
+	switch {
+	case p.cursor == "":
+		if sign := p.signOfMore(l.records, asked); sign != "" {
+			return sign + " says there is more, with no next_cursor to follow"
+		}
+	case l.cursors[p.cursor]:
+		return "next_cursor repeats"
+	case l.barren > maxBarrenPages:
+		return fmt.Sprintf("%d pages in a row held nothing new", maxBarrenPages)
+	case l.pages >= maxPages:
+		return fmt.Sprintf("it has over %d pages", maxPages)
+	}
+	l.cursors[p.cursor] = true
+	return ""
+}
