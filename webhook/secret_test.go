@@ -23,7 +23,7 @@ func TestPastedSecretsWork(t *testing.T) {
 func TestInvalidSecretsAreRefusedUnseen(t *testing.T) {
 	eachVendor(t, func(t *testing.T, v vendor) {
 		hints := map[string]string{
-			"": "empty", " \n": "empty", "whsec_": "prefix", `"hidden"`: "quotes", "'whsec_hidden'\n": "quotes",
+			"": "empty", "\r\n": "empty", "whsec_": "prefix", `"hidden"`: "quotes", "'whsec_hidden'\n": "quotes",
 			"“hidden”": "quotes", "hidden\nhidden": "line break",
 		}
 		if v.name == webhook.RapidEye {
