@@ -1,0 +1,118 @@
+package poller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/backstop/backstop/client"
+	"github.com/backstop/backstop/client/acrelens"
+	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/webhook"
+)
+
+// Reports orders AcreLens reports so that none is lost or paid for twice, and
+// waits for them. It is safe for concurrent use.
+type Reports struct {
+	box *inbox.Inbox
+	api *acrelens.Client
+
+	justAsked sync.Map // the ids that a visitor has asked the API about in the last few seconds
+}
+
+var errNoKey = fmt.Errorf("%w: there is no AcreLens key: set ACRELENS_API_KEY", client.ErrValidation)
+
+// NewReports returns Reports that watches in box what it orders from api. With
+// a nil api it can only settle references and wait for webhooks.
+func NewReports(box *inbox.Inbox, api *acrelens.Client) *Reports {
+	return &Reports{box: box, api: api}
+}
+
+func (r *Reports) askReport(ctx context.Context, q Question) (Answer, error) {
+	records, err := r.fetch(ctx, q.Watch.ID)
+	return Answer{Records: records, Finished: len(records) > 0}, err
+}
+
+// fetch returns a report's final event from the API, or nothing if it is unfinished.
+func (r *Reports) fetch(ctx context.Context, id string) ([]inbox.Record, error) {
+	if r.api == nil {
+		return nil, errNoKey
+	}
+	// An error beside a report is about some other field, and shows when a handler decodes it.
+	report, err := r.api.GetReport(ctx, id)
+	if report == nil && !errors.Is(err, client.ErrNotFound) {
+		return nil, err
+	}
+	if report == nil || !report.Finished() {
+		return nil, nil
+	}
+
+	body := []byte(report.Raw)
+	if gjson.GetBytes(body, "report_id").String() == "" {
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(body, &fields); err != nil {
+			return nil, err
+		}
+		fields["report_id"] = encode(id)
+		body = encode(fields)
+	}
+	return webhook.ReadAcreLens(body, "", inbox.SourcePoll), nil
+}
+
+// final returns a report's final event from the inbox or, if its body is
+// pruned, from the API. Its Type is empty if the inbox has none.
+func (r *Reports) final(ctx context.Context, id string) (inbox.Event, error) {
+	for _, eventType := range []string{webhook.TypeReportCompleted, webhook.TypeReportFailed} {
+		ev, err := r.box.Event(ctx, webhook.RecordID(webhook.AcreLens, eventType, id))
+		if errors.Is(err, inbox.ErrNotFound) {
+			continue
+		}
+		if err != nil || ev.Body != nil {
+			return ev, err
+		}
+		records, err := r.fetch(ctx, id)
+		if err == nil && len(records) == 0 {
+			err = fmt.Errorf("report %q is pruned from the inbox, and AcreLens no longer has it: %w", id, client.ErrNotFound)
+		}
+		if err != nil {
+			return inbox.Event{}, err
+		}
+		ev.Body = records[0].Body
+		return ev, nil
+	}
+	return inbox.Event{}, nil
+}
+
+// askBatch rebuilds a batch from its reports, which have watches of their own.
+// No route reads a batch.
+func (r *Reports) askBatch(ctx context.Context, q Question) (Answer, error) {
+	var ids []string
+	if json.Unmarshal([]byte(q.Watch.Detail), &ids) != nil {
+		return Answer{}, errors.New("only a batch that was submitted through Backstop can be rebuilt: watch its reports instead")
+	}
+	batch := struct {
+		BatchID        string            `json:"batch_id"`
+		Status         string            `json:"status"`
+		ItemsCount     int               `json:"items_count"`
+		CompletedCount int               `json:"completed_count"`
+		FailedCount    int               `json:"failed_count"`
+		Items          []json.RawMessage `json:"items"`
+	}{BatchID: q.Watch.ID, Status: "completed", ItemsCount: len(ids)}
+	for _, id := range ids {
+		ev, err := r.final(ctx, id)
+		switch ev.Type {
+		case webhook.TypeReportCompleted:
+			batch.CompletedCount++
+		case webhook.TypeReportFailed:
+			batch.FailedCount++
+		default:
+			return Answer{}, err
+		}
+		batch.Items = append(batch.Items, ev.Body)
+	}
+	return Answer{Records: webhook.ReadAcreLens(encode(batch), "", inbox.SourcePoll), Finished: true}, nil
+}

@@ -1,0 +1,101 @@
+package poller
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/backstop/backstop/client/rapideye"
+	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/webhook"
+)
+
+// A walk is one inspection as the API shows it.
+type walk struct {
+	rapideye.Inspection
+	workspace string
+}
+
+// A stage is an event that the API shows to have happened.
+type stage struct {
+	eventType string
+	part      inbox.Parts
+	at        *time.Time
+}
+
+// stages returns the walk's stages so far, the recording first.
+func (w walk) stages() (stages []stage) {
+	if w.Recorded() {
+		stages = append(stages, stage{webhook.TypeInspectionRecordingCompleted, inbox.FirstPart, w.RecordedAt})
+	}
+	if w.Completed() {
+		stages = append(stages, stage{webhook.TypeInspectionCompleted, inbox.SecondPart, w.CompletedAt})
+	} else if w.Failed() {
+		stages = append(stages, stage{webhook.TypeInspectionFailed, inbox.SecondPart, w.CompletedAt})
+	}
+	return stages
+}
+
+func (w walk) key() inbox.WatchKey { return webhook.InspectionWatch(w.workspace, w.InspectionID) }
+
+func (w walk) watch(has inbox.Parts, askAt time.Time) inbox.Watch {
+	return inbox.Watch{WatchKey: w.key(), Has: has, Detail: w.TaskID, NextAt: askAt}
+}
+
+func (w walk) recordID(s stage) string {
+	return webhook.RecordID(webhook.RapidEye, s.eventType, w.InspectionID)
+}
+
+// polledBody has the shape of the three inspection webhooks.
+type polledBody struct {
+	Version      int        `json:"version"`
+	EventID      string     `json:"event_id"`
+	EventType    string     `json:"event_type"`
+	WorkspaceID  string     `json:"workspace_id"`
+	TaskID       string     `json:"task_id,omitempty"`
+	PropertyID   string     `json:"property_id,omitempty"`
+	InspectionID string     `json:"inspection_id"`
+	RecordedAt   *time.Time `json:"recorded_at,omitempty"`
+	CompletedAt  *time.Time `json:"completed_at,omitempty"`
+	ReportURL    string     `json:"report_url,omitempty"`
+	VideoURL     string     `json:"video_url,omitempty"`
+	Reason       string     `json:"reason,omitempty"`
+	blocks
+}
+
+// blocks pass through as the API sent them, with any fields that our models lack.
+type blocks struct {
+	Report    *json.RawMessage `json:"report,omitempty"`
+	Checklist *json.RawMessage `json:"checklist,omitempty"`
+	Delivery  *json.RawMessage `json:"delivery,omitempty"`
+}
+
+// body returns the webhook that the stage would have sent. What the API did
+// not tell stays absent.
+func (w walk) body(s stage, api *rapideye.Client) []byte {
+	body := polledBody{
+		Version: 1, EventType: s.eventType, EventID: uuid.NewSHA1(uuid.NameSpaceURL, []byte(w.recordID(s))).String(),
+		WorkspaceID: w.workspace, TaskID: w.TaskID, PropertyID: w.PropertyID, InspectionID: w.InspectionID,
+	}
+	var told blocks
+	_ = json.Unmarshal(w.Raw, &told) // the client has read Raw as an object
+	switch s.eventType {
+	case webhook.TypeInspectionRecordingCompleted:
+		body.RecordedAt, body.Checklist = s.at, told.Checklist
+	case webhook.TypeInspectionFailed:
+		body.CompletedAt, body.Reason, body.Delivery = s.at, w.Reason, told.Delivery
+	default:
+		body.CompletedAt, body.blocks, body.VideoURL = s.at, told, api.VideoURL(w.InspectionID)
+		// The webhook has the one address in both places.
+		if body.ReportURL = w.ReportURL; body.ReportURL == "" && w.Report != nil {
+			body.ReportURL = w.Report.ReportURL
+		}
+	}
+	return encode(body)
+}
+
+// hasTimeAfter reports whether either of the walk's times is after start.
+func (w walk) hasTimeAfter(start time.Time) bool {
+	return w.RecordedAt != nil && w.RecordedAt.After(start) || w.CompletedAt != nil && w.CompletedAt.After(start)
+}
