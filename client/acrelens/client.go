@@ -82,7 +82,7 @@ func (c *Client) GetState(ctx context.Context, code string, mode Mode) (json.Raw
 		if err := checkState(code); err != nil {
 			return nil, err
 		}
-		return api.NewGetStateRequest(base, cleanState(code), &api.GetStateParams{Mode: string(cleanEnum(mode))})
+		return api.NewGetStateRequest(base, cleanState(code), &api.GetStateParams{Mode: loop.Optional(string(cleanEnum(mode)))})
 	}})
 }
 

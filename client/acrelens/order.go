@@ -98,12 +98,12 @@ func readAnalyzeAccepted(raw []byte) (*AnalyzeAccepted, error) {
 }
 
 func analyzeCall(req AnalyzeRequest, idempotencyKey string) loop.Call {
-	params := &api.AnalyzeParams{IdempotencyKey: keyOrNew(idempotencyKey)}
+	params := &api.AnalyzeParams{IdempotencyKey: new(keyOrNew(idempotencyKey))}
 	return orderCall(analyzeRoute, req.cleaned(), params, api.NewAnalyzeRequest)
 }
 
 func batchCall(req BatchRequest, idempotencyKey string) loop.Call {
-	params := &api.BatchParams{IdempotencyKey: keyOrNew(idempotencyKey)}
+	params := &api.BatchParams{IdempotencyKey: new(keyOrNew(idempotencyKey))}
 	return orderCall(batchRoute, req.cleaned(), params, api.NewBatchRequest)
 }
 

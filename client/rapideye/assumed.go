@@ -98,7 +98,7 @@ var (
 
 // signOfMore names whatever, on a page with no cursor to follow, says in some
 // other convention that it is not the last.
-func (p page) signOfMore(recordsSoFar int, asked string) string {
+func (p page) signOfMore(recordsSoFar int, followedCursor bool) string {
 	if slices.ContainsFunc(p.header.Values("Link"), nextLink.MatchString) {
 		return "the Link header"
 	}
@@ -107,7 +107,7 @@ func (p page) signOfMore(recordsSoFar int, asked string) string {
 	}
 	// Counts can shift during a listing, so a server that pages our way is taken at its word.
 	_, pagesOurWay := p.envelope["next_cursor"]
-	pagesOurWay = pagesOurWay || asked != ""
+	pagesOurWay = pagesOurWay || followedCursor
 
 	places := []shape.Object{p.envelope}
 	for name, value := range p.envelope {

@@ -40,10 +40,14 @@ const (
 // [Inspection.Check].
 func (c *Client) Inspections(ctx context.Context, workspaceID, taskID string) iter.Seq2[Inspection, error] {
 	return func(yield func(Inspection, error) bool) {
-		params := api.ListInspectionsParams{WorkspaceID: strings.TrimSpace(workspaceID), TaskID: strings.TrimSpace(taskID)}
+		task := strings.TrimSpace(taskID)
+		params := api.ListInspectionsParams{WorkspaceID: strings.TrimSpace(workspaceID)}
+		if taskID != "" { // a blank task is refused: it must not widen the listing to the workspace
+			params.TaskID = &task
+		}
 		progress := listing{cursors: map[string]bool{}, ids: map[string]bool{}}
 		for {
-			answer, page, err := c.page(ctx, params, taskID != "")
+			answer, page, err := c.page(ctx, params)
 			if err != nil {
 				if progress.pages > 0 {
 					err = fmt.Errorf("%w: %w", ErrIncompleteListing, err)
@@ -53,7 +57,7 @@ func (c *Client) Inspections(ctx context.Context, workspaceID, taskID string) it
 			}
 			for _, raw := range page.records {
 				inspection, err := readInspection(raw)
-				inspection.TaskID = cmp.Or(inspection.TaskID, params.TaskID)
+				inspection.TaskID = cmp.Or(inspection.TaskID, task)
 				progress.saw(inspection.InspectionID)
 				if err != nil {
 					err = answer.Fail(fmt.Errorf("%w: %w", ErrUnreadableRecord, err))
@@ -62,22 +66,22 @@ func (c *Client) Inspections(ctx context.Context, workspaceID, taskID string) it
 					return
 				}
 			}
-			if why := progress.turn(page, params.Cursor); why != "" {
+			if why := progress.turn(page); why != "" {
 				yield(Inspection{}, answer.Fail(fmt.Errorf("%w: %w: %s", ErrIncompleteListing, client.ErrUnexpectedShape, why)))
 				return
 			}
-			if params.Cursor = page.cursor; params.Cursor == "" {
+			if params.Cursor = loop.Optional(page.cursor); params.Cursor == nil {
 				return
 			}
 		}
 	}
 }
 
-func (c *Client) page(ctx context.Context, params api.ListInspectionsParams, byTask bool) (*loop.Answer, page, error) {
+func (c *Client) page(ctx context.Context, params api.ListInspectionsParams) (*loop.Answer, page, error) {
 	answer, err := c.loop.Get(ctx, loop.Call{Route: listRoute, Build: func(base string) (*http.Request, error) {
 		err := loop.CheckID("workspace id", params.WorkspaceID)
-		if err == nil && byTask { // a blank task must not widen the listing to the workspace
-			err = loop.CheckID("task id", params.TaskID)
+		if err == nil && params.TaskID != nil {
+			err = loop.CheckID("task id", *params.TaskID)
 		}
 		if err != nil {
 			return nil, err
@@ -107,14 +111,13 @@ func (l *listing) saw(id string) {
 	}
 }
 
-// turn ends the page that was asked for with the given cursor, and says what
-// is wrong with going on or stopping, if anything.
-func (l *listing) turn(p page, asked string) string {
+// turn ends a page, and says what is wrong with going on or stopping, if anything.
+func (l *listing) turn(p page) string {
 	l.pages++
 	l.barren++
 	switch {
 	case p.cursor == "":
-		if sign := p.signOfMore(l.records, asked); sign != "" {
+		if sign := p.signOfMore(l.records, l.pages > 1); sign != "" {
 			return sign + " says there is more, with no next_cursor to follow"
 		}
 	case l.cursors[p.cursor]:

@@ -8,7 +8,6 @@ compatibility:
   schema-merging-behavior: v3
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
-  prefer-skip-optional-pointer: true
   overlay:
     path: openapi/codegen/requests.overlay.yaml
     strict: false

@@ -87,6 +87,14 @@ func (l *Loop) Raw(ctx context.Context, r client.Request) (*client.Response, err
 	return &answer.Response, err
 }
 
+// Optional returns nil for an empty parameter, which the request then leaves out.
+func Optional(value string) *string {
+	if value == "" {
+		return nil
+	}
+	return &value
+}
+
 // CheckID refuses an id that is missing or that holds a control character.
 func CheckID(name, id string) error {
 	if id == "" {
