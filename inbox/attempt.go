@@ -46,21 +46,20 @@ func (w *Worker) attempt(j *job, done func(exited bool)) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(j.ctx, w.cfg.Timeout)
-	var err error
 	returned := false
 	defer func() {
 		cancel()
 		cause := recover()
 		if cause != nil {
-			err = fmt.Errorf("the handler panicked: %v\n%s", cause, debug.Stack())
+			w.judge(j, fmt.Errorf("the handler panicked: %v\n%s", cause, debug.Stack()))
 		} else if !returned {
-			err = errors.New("the handler ended its goroutine")
+			w.judge(j, errors.New("the handler ended its goroutine"))
 		}
-		w.judge(j, err)
 		done(!returned && cause == nil)
 	}()
 	j.Attempts++
-	err = w.handler.Handle(ctx, j.Event)
+	// Judging can panic too, on an error that is a nil pointer.
+	w.judge(j, w.handler.Handle(ctx, j.Event))
 	returned = true
 }
 

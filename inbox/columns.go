@@ -22,10 +22,14 @@ func plainText(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }
 
+func plainName(s string) bool {
+	return len(s) <= longestName && utf8.ValidString(s) && strings.IndexByte(s, 0) < 0
+}
+
 // storableName returns an ordinary name as it is. An odd or long one gets a
 // hash of the whole, so that names that differed still do.
 func storableName(s string) string {
-	if len(s) <= longestName && utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
+	if plainName(s) {
 		return s
 	}
 	sum := sha256.Sum256([]byte(s))
@@ -36,6 +40,14 @@ func storableError(message string) string {
 	// Cutting first bounds the work. Cutting again drops a secret that the first cut split.
 	message = redact.Text(message[:min(len(message), 4*longestError)])
 	return plainText(message[:min(len(message), longestError)])
+}
+
+// notNull keeps empty bytes apart from NULL, which means pruned or not yet come.
+func notNull(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
 }
 
 func micros(t time.Time) int64 {

@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -58,6 +59,9 @@ func (b *Inbox) commit(c *change) (added int, err error) {
 		record := &c.records[i]
 		if record.ID == "" || record.Vendor == "" {
 			return 0, errors.New("a record needs an ID and a Vendor")
+		}
+		if !plainName(record.Vendor) || !plainName(string(record.Source)) {
+			return 0, fmt.Errorf("a record's Vendor and Source must be at most %d bytes of text", longestName)
 		}
 		size += len(record.Body)
 	}

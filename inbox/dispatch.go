@@ -98,11 +98,11 @@ func (d *dispatcher) run(ctx context.Context) error {
 		if err != nil || !d.once {
 			failure = err
 		}
-		if len(d.held) == 0 && (d.stopping || d.once) {
-			return failure
-		}
 		if look = again; again {
 			continue
+		}
+		if len(d.held) == 0 && (d.stopping || d.once) {
+			return failure
 		}
 		select {
 		case j := <-d.returned:

@@ -43,9 +43,9 @@ type Record struct {
 	Type   string
 	Source Source
 
-	// Subject names the events, of one vendor, that are handed over one at a
-	// time. Empty means that the event stands alone. Where it is the
-	// [WatchKey.String] of a watch, the event carries that watch's reference.
+	// Subject names the events that are handed over one at a time. No two
+	// vendors may share one. Empty means that the event stands alone. Where it is
+	// the [WatchKey.String] of a watch, the event carries that watch's reference.
 	Subject string
 
 	// Order is the event's place within its subject, lowest first.

@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -45,6 +46,7 @@ const (
 func newToken() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 
 func jobSubject(j *job) string { return j.Subject }
+func jobSeq(j *job) int64      { return j.seq }
 
 // claim leases up to limit due subjects with fewer crashes than crashLimit. A
 // job whose State is not waiting has no event to run.
@@ -72,7 +74,7 @@ func (b *Inbox) claim(tx sqldb.Session, vendor string, limit, crashLimit int) ([
 func loadEvents(tx sqldb.Session, jobs []*job, now time.Time) error {
 	var row job
 	columns := row.columns(&row.snapshot, &row.Late, &row.unnamed, &row.unloaded, &row.Body)
-	return tx.QueryWith(sqldb.Keys(jobs, func(j *job) int64 { return j.seq }), `SELECT `+eventColumns+`, e.snapshot,
+	return tx.QueryWith(sqldb.Keys(jobs, jobSeq), `SELECT `+eventColumns+`, e.snapshot,
 			e.ord > 0 AND (SELECT 1 FROM backstop_events l
 				WHERE l.subject = e.subject AND l.state = 'done' AND l.ord > e.ord AND l.ord < 9223372036854775807 LIMIT 1) IS NOT NULL,
 			(SELECT 1 FROM backstop_submits s WHERE s.vendor = e.vendor AND s.state = 'sending'
@@ -136,20 +138,9 @@ func (b *Inbox) renew(tx sqldb.Session, jobs []*job) error {
 // release stores the results of fenced jobs and gives up their leases. A
 // subject with more to do goes to the back of the queue.
 func (b *Inbox) release(tx sqldb.Session, jobs []*job) error {
-	results := sqldb.Rows{Columns: "key, state, attempts, late, last_error, retry_at, finished_at"}
-	for _, j := range jobs {
-		if j.changed {
-			results.Add(j.seq, string(j.State), int64(j.Attempts), j.Late, j.LastError, micros(j.RetryAt), micros(j.FinishedAt))
-		}
-	}
-	// An event that was completed in the handler's transaction, or discarded, stays so.
-	_, err := tx.ExecWith(results, `UPDATE backstop_events AS e SET state = r.state, attempts = r.attempts, late = r.late,
-			last_error = r.last_error, retry_at = r.retry_at, finished_at = r.finished_at
-		FROM r WHERE e.seq = r.key AND e.finished_at = 0`)
-	if err != nil {
+	if err := storeResults(tx, jobs); err != nil {
 		return err
 	}
-
 	idle, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), dequeueIdle)
 	if err != nil || idle == len(jobs) {
 		return err
@@ -169,4 +160,36 @@ func (b *Inbox) release(tx sqldb.Session, jobs []*job) error {
 				(SELECT min(e.retry_at) `+waitingOfSubject+`), r.now)
 		FROM r WHERE q.subject = r.key`)
 	return err
+}
+
+// storeResults leaves alone an event that was completed in the handler's
+// transaction, or discarded. If that job failed it takes the event's state, so
+// that no retry or death is reported.
+func storeResults(tx sqldb.Session, jobs []*job) error {
+	results := sqldb.Rows{Columns: "key, state, attempts, late, last_error, retry_at, finished_at"}
+	failed := make(map[int64]*job)
+	for _, j := range jobs {
+		if !j.changed {
+			continue
+		}
+		results.Add(j.seq, string(j.State), int64(j.Attempts), j.Late, j.LastError, micros(j.RetryAt), micros(j.FinishedAt))
+		if j.State == StateWaiting || j.State == StateDead {
+			failed[j.seq] = j
+		}
+	}
+	stored, err := tx.ExecWith(results, `UPDATE backstop_events AS e SET state = r.state, attempts = r.attempts, late = r.late,
+			last_error = r.last_error, retry_at = r.retry_at, finished_at = r.finished_at
+		FROM r WHERE e.seq = r.key AND e.finished_at = 0`)
+	if err != nil || stored*results.Width() == len(results.Values) {
+		return err
+	}
+	return tx.QueryWith(sqldb.Keys(slices.Collect(maps.Values(failed)), jobSeq), `SELECT seq, state FROM backstop_events WHERE seq {in keys}`,
+		func(scan sqldb.Scan) error {
+			var ev Event
+			if err := scan(&ev.seq, &ev.State); err != nil {
+				return err
+			}
+			failed[ev.seq].State = ev.State
+			return nil
+		})
 }

@@ -87,6 +87,8 @@ func (d *dispatcher) round(look bool) (again bool, err error) {
 	d.named = true
 
 	safeFor := d.box.safeFor(start)
+	// This round's claim passed over the suspects, if it ended a trial.
+	trialEnded := slices.ContainsFunc(d.results, func(j *job) bool { return j.suspect })
 	d.stored(lost)
 	if renewing {
 		d.renewedAt = start
@@ -98,7 +100,7 @@ func (d *dispatcher) round(look bool) (again bool, err error) {
 		}
 	}
 	d.start(claimed, safeFor)
-	return len(d.results) > 0, nil
+	return len(d.results) > 0 || trialEnded, nil
 }
 
 // stored forgets the results that a round has committed.

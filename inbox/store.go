@@ -94,12 +94,8 @@ func insertEvents(tx sqldb.Session, arrivals []arrival, now time.Time) ([]arriva
 	const columns = "id, vendor, type, source, subject, parent, ord, snapshot, received_at, body"
 	rows := sqldb.Rows{Columns: columns, Values: make([]any, 0, 10*len(arrivals))}
 	for _, a := range arrivals {
-		body := a.Body
-		if body == nil {
-			body = []byte{} // NULL means pruned
-		}
 		rows.Add(a.id, a.Vendor, storableName(a.Type), string(a.Source), a.subject, storableName(a.Parent),
-			a.Order, a.Snapshot, micros(now), body)
+			a.Order, a.Snapshot, micros(now), notNull(a.Body))
 	}
 	inserted := make(map[string]bool, len(arrivals))
 	err := tx.QueryWith(rows, `INSERT INTO backstop_events (`+columns+`) SELECT * FROM r WHERE {unknown id}

@@ -55,7 +55,7 @@ func (s *Submit) exec(tx sqldb.Session, statement string, args ...any) (int, err
 // key, and then call [Inbox.AnswerSubmit] or [Inbox.FailSubmit]. An entry is
 // sent again only while it has no answer and is younger than repeatFor.
 func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Duration) (stored Submit, send bool, err error) {
-	if s.Reference == "" || s.Reference != storableName(s.Reference) {
+	if s.Reference == "" || !plainName(s.Reference) {
 		return Submit{}, false, fmt.Errorf("a reference must be 1 to %d bytes of text", longestName)
 	}
 	now := b.now()
@@ -64,8 +64,8 @@ func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Durati
 			VALUES ($1, $2, $3, $4, $5, $6, $6, 'sending', 1)
 			ON CONFLICT (vendor, reference) DO UPDATE SET state = 'sending', sends = s.sends + 1,
 				sent_at = CASE WHEN s.state = 'sending' AND s.sent_at > $8 THEN s.sent_at ELSE excluded.sent_at END
-			WHERE s.answer IS NULL AND s.kind = excluded.kind AND s.started_at > $7`,
-			s.Kind, s.Request, micros(now), micros(now.Add(-repeatFor)), micros(now.Add(-submitGrace)))
+			WHERE s.answer IS NULL AND s.state <> 'accepted' AND s.kind = excluded.kind AND s.started_at > $7`,
+			s.Kind, notNull(s.Request), micros(now), micros(now.Add(-repeatFor)), micros(now.Add(-submitGrace)))
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Durati
 // AnswerSubmit stores the vendor's answer to s, before anything reads it.
 func (b *Inbox) AnswerSubmit(ctx context.Context, s Submit) error {
 	return b.db.Write(ctx, func(tx sqldb.Session) error {
-		_, err := s.exec(tx, `UPDATE backstop_submits SET answer = $4`+thisSubmit+` AND state <> 'accepted'`, s.Answer)
+		_, err := s.exec(tx, `UPDATE backstop_submits SET answer = $4`+thisSubmit+` AND state <> 'accepted'`, notNull(s.Answer))
 		return err
 	})
 }
@@ -89,7 +89,7 @@ func (b *Inbox) AnswerSubmit(ctx context.Context, s Submit) error {
 // AcceptSubmit settles s, with its answer, and adds the watches that the answer named.
 func (b *Inbox) AcceptSubmit(ctx context.Context, s Submit, watches ...Watch) error {
 	return b.db.Write(ctx, func(tx sqldb.Session) error {
-		if _, err := s.exec(tx, `UPDATE backstop_submits SET state = 'accepted', answer = $4`+thisSubmit, s.Answer); err != nil {
+		if _, err := s.exec(tx, `UPDATE backstop_submits SET state = 'accepted', answer = coalesce($4, answer)`+thisSubmit, s.Answer); err != nil {
 			return err
 		}
 		_, err := b.addWatches(tx, watches)

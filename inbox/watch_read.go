@@ -37,9 +37,13 @@ func (b *Inbox) FindWatches(ctx context.Context, keys ...WatchKey) (map[WatchKey
 	if err != nil {
 		return nil, fmt.Errorf("reading watches: %w", err)
 	}
+	asked := make(map[WatchKey]WatchKey, len(keys))
+	for _, key := range keys {
+		asked[key.storable()] = key
+	}
 	found := make(map[WatchKey]Watch, len(watches))
 	for _, w := range watches {
-		found[w.WatchKey] = w
+		found[asked[w.WatchKey]] = w
 	}
 	return found, nil
 }
@@ -93,9 +97,10 @@ func (b *Inbox) Watches(ctx context.Context, filter WatchFilter) iter.Seq2[Watch
 
 // DueWatches lists the open watches of one kind that are to be asked about:
 // those never scheduled and owed since owedBy or earlier, oldest first, and
-// then those whose NextAt is nextBy or earlier.
+// then those whose NextAt is nextBy or earlier. Each is listed once, even if
+// the caller reschedules it meanwhile.
 func (b *Inbox) DueWatches(ctx context.Context, vendor, kind string, owedBy, nextBy time.Time) iter.Seq2[Watch, error] {
-	return pages(func(after *Watch) ([]Watch, error) {
+	due := pages(func(after *Watch) ([]Watch, error) {
 		if after == nil {
 			after = &Watch{}
 		}
@@ -114,6 +119,17 @@ func (b *Inbox) DueWatches(ctx context.Context, vendor, kind string, owedBy, nex
 			vendor, kind, micros(nextBy), micros(after.NextAt), micros(after.Since), after.column())
 		return b.watchPage(ctx, c, "next_at, since, key")
 	})
+	return func(yield func(Watch, error) bool) {
+		listed := make(map[string]bool)
+		for w, err := range due {
+			if key := w.String(); !listed[key] {
+				listed[key] = true
+				if !yield(w, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (b *Inbox) watchPage(ctx context.Context, c conditions, order string) (page []Watch, err error) {

@@ -13,8 +13,7 @@ import (
 
 // storable is the key as the database holds it.
 func (k WatchKey) storable() WatchKey {
-	k.Scope, k.ID = storableName(k.Scope), storableName(k.ID)
-	return k
+	return WatchKey{storableName(k.Vendor), storableName(k.Kind), storableName(k.Scope), storableName(k.ID)}
 }
 
 func (k WatchKey) column() string { return k.storable().String() }
@@ -106,6 +105,9 @@ func distinctWatches(watches []Watch) []keyedWatch {
 		first := &distinct[len(distinct)-1]
 		merged := *first.Watch
 		merged.Has |= w.Has
+		if !w.Since.IsZero() && (merged.Since.IsZero() || w.Since.Before(merged.Since)) {
+			merged.Since = w.Since
+		}
 		merged.Detail = cmp.Or(merged.Detail, w.Detail)
 		merged.Reference = cmp.Or(merged.Reference, w.Reference)
 		first.Watch = &merged
@@ -189,7 +191,7 @@ func recordAsks(tx sqldb.Session, asked []Watch) error {
 		_, err := tx.Exec(`UPDATE backstop_watches
 			SET state = $1, next_at = $2, asks = $3, answered_at = $4, last_error = $5, history = $6
 			WHERE key = $7 AND since = $8 AND state NOT IN ('closed', 'ended')`,
-			string(w.State), micros(w.NextAt), w.Asks, micros(w.AnsweredAt), storableError(w.LastError), w.History,
+			string(cmp.Or(w.State, WatchOpen)), micros(w.NextAt), w.Asks, micros(w.AnsweredAt), storableError(w.LastError), w.History,
 			w.column(), micros(w.Since))
 		if err != nil {
 			return err

@@ -34,7 +34,10 @@ var shapes = []struct {
 // error may quote one, so the values in use are remembered process-wide.
 var known struct {
 	sync.RWMutex
-	secrets []string
+	secrets []string // oldest first
+
+	// A secret that is part of another must not be hidden before it.
+	longestFirst []string
 }
 
 // Remember has [Text] hide these exact values from now on.
@@ -43,17 +46,17 @@ func Remember(secrets ...string) {
 	defer known.Unlock()
 	for _, secret := range secrets {
 		if len(secret) >= shortestSecret && !slices.Contains(known.secrets, secret) {
-			known.secrets = append(known.secrets, secret)
+			known.secrets = append(known.secrets[max(0, len(known.secrets)+1-mostSecrets):], secret)
+			known.longestFirst = slices.SortedFunc(slices.Values(known.secrets), func(a, b string) int { return len(b) - len(a) })
 		}
 	}
-	known.secrets = known.secrets[max(0, len(known.secrets)-mostSecrets):]
 }
 
 // Text returns s without remembered values, the passwords and queries of URLs,
 // and anything shaped like a vendor's key or secret.
 func Text(s string) string {
 	known.RLock()
-	for _, secret := range known.secrets {
+	for _, secret := range known.longestFirst {
 		s = strings.ReplaceAll(s, secret, mask)
 	}
 	known.RUnlock()

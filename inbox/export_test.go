@@ -1,0 +1,17 @@
+package inbox
+
+import "github.com/backstop/backstop/inbox/internal/sqldb"
+
+const (
+	MostWaitingChanges = mostWaitingChanges
+	MostWaitingBytes   = mostWaitingBytes
+)
+
+func (b *Inbox) Database() *sqldb.DB { return b.db }
+
+// Queued is how many changes wait for the next commit, and whether one is running.
+func (b *Inbox) Queued() (changes int, committing bool) {
+	b.commits.mu.Lock()
+	defer b.commits.mu.Unlock()
+	return len(b.commits.waiting), b.commits.busy
+}
