@@ -78,7 +78,7 @@ func TestBaseURLsAndIDsGiveTheRightRoute(t *testing.T) {
 		var got string
 		cfg := stub.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 			got = r.RequestURI
-			io.WriteString(w, `{"status":"processing"}`)
+			stub.Reply(http.StatusOK, `{"status":"processing"}`)(w, r)
 		})
 		cfg.BaseURL += c.base
 		_, err := connect(t, cfg).GetReport(t.Context(), c.id)

@@ -63,6 +63,9 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/VideoAnswer"}
+        "202":
+          x-evidence: assumed
+          description: A video that is not ready is answered with 202, 404, 409 or 425.
         3XX:
           x-evidence: assumed
           description: The video link may come as a redirect's Location.

@@ -17,7 +17,7 @@ func FuzzReaders(f *testing.F) {
 	f.Add([]byte(`null`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		check := func(reader string, err error, identified func() bool) {
-			if err == nil && !(json.Valid(raw) && identified()) || err != nil && !errors.Is(err, client.ErrUnexpectedShape) {
+			if err == nil && (!json.Valid(raw) || !identified()) || err != nil && !errors.Is(err, client.ErrUnexpectedShape) {
 				t.Errorf("%s: %q gave %v", reader, raw, err)
 			}
 		}

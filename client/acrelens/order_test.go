@@ -224,3 +224,18 @@ func TestRawAnswersAreReadLater(t *testing.T) {
 		}
 	}
 }
+
+func TestBatchKeepsWhatItCouldRead(t *testing.T) {
+	var orders ledger
+	c := connect(t, stub.Serve(t, orders.before(stub.Script(new(atomic.Int64),
+		stub.Reply(202, `{"batch_id":"b","items":[{"report_id":"1"},{"report_id":"2"}]}`), stub.Reply(202, `{"batch_id":"b"}`)))))
+	batch := acrelens.BatchRequest{Items: []acrelens.AnalyzeRequest{parcel, parcel}, DeliveryMode: "Batch"}
+	got, err := c.Batch(t.Context(), batch, "mine")
+	if err != nil || !slices.Equal(got.ReportIDs, []string{"1", "2"}) || !strings.Contains(orders.read()[0], `mine {"delivery_mode":"batch","items":[{`) {
+		t.Fatalf("got %+v, %v for %q", got, err, orders.read())
+	}
+	got, err = c.Batch(t.Context(), batch, "mine")
+	if got.BatchID != "b" || !errors.Is(err, client.ErrOutcomeUnknown) || !strings.Contains(err.Error(), "key mine") {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -159,7 +158,7 @@ func TestDownloadAll(t *testing.T) {
 		case strings.HasSuffix(name, "/video"):
 			w.WriteHeader(http.StatusNotFound)
 		default:
-			io.WriteString(w, strings.NewReplacer("<", `"image_url":"`+origin+"/files/", ">", fmt.Sprintf(`?link=%d"`, listings.Add(1))).Replace(
+			fmt.Fprint(w, strings.NewReplacer("<", `"image_url":"`+origin+"/files/", ">", fmt.Sprintf(`?link=%d"`, listings.Add(1))).Replace(
 				`[{"inspection_id":"insp","status":"completed","checklist":{"items":[
 				{"id":"../x","name":"../../Beds: made",<a.JPEG>}, {"id":"../x","name":"../../Beds: made",<b.exe>},
 				{"id":"3","name":"No image"}, {"id":"","name":"..",<c.exe>}, {"id":"5","name":"Küche\\\u0000",<d.jpg>}]}}]`))

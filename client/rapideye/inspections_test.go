@@ -122,7 +122,10 @@ func TestListingRequests(t *testing.T) {
 			}
 		}
 	}
-	for range c.Inspections(t.Context(), "ws", "") {
+	for _, err := range c.Inspections(t.Context(), "ws", "") {
+		if err != nil {
+			t.Fatal(err)
+		}
 		break
 	}
 	const query = "task_id=t%2C1%2F2&workspace_id=w%26s"

@@ -140,8 +140,8 @@ func (r *run) tryKeys(ctx context.Context) error {
 // attempt waits its turn, sends once and records the result. If the context
 // ends first, it returns that error and keeps the last real failure.
 func (r *run) attempt(ctx context.Context) error {
-	if failure := r.embargoed(); failure != nil {
-		r.answer, r.failure = nil, failure
+	if failure, holds := r.embargoed(); holds {
+		r.answer, r.failure = nil, &failure
 		return nil
 	}
 	sent, err := r.limiter.Wait(ctx)
@@ -163,18 +163,15 @@ func (r *run) attempt(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) embargoed() *client.Error {
+func (r *run) embargoed() (failure client.Error, holds bool) {
 	e := r.embargo.Load()
 	if e == nil {
-		return nil
+		return failure, false
 	}
 	age := r.Config.Now().Sub(e.since)
-	if age < 0 || age >= longestWait || e.failure.RetryAfter-age <= longestWait {
-		return nil
-	}
-	failure := r.about
+	failure = r.about
 	failure.Status, failure.Code, failure.RetryAfter = e.failure.Status, e.failure.Code, e.failure.RetryAfter-age
-	return &failure
+	return failure, age >= 0 && age < longestWait && failure.RetryAfter > longestWait
 }
 
 // Transient reports whether asking again might succeed.
