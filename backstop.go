@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +49,7 @@ type vendor struct {
 	name     string
 	window   time.Duration
 	cfg      VendorConfig
+	inUse    VendorConfig // cfg with the files' latest values; only reload uses it
 	receiver *webhook.Receiver
 	setKeys  func(current, previous string) error
 	poller   *poller.Poller
@@ -86,7 +86,7 @@ func wire[API interface {
 	newAPI func(client.Config) (API, error),
 	newPoller func(*inbox.Inbox, API, poller.Config) (*poller.Poller, error),
 ) (api API, err error) {
-	v.cfg.files = slices.Clone(v.cfg.files)
+	v.inUse = v.cfg
 	v.receiver, err = newReceiver(box, webhook.ReceiverConfig{
 		Secrets: v.cfg.secrets(), Now: box.Now, Logger: box.Logger(), MismatchUnauthorized: v.cfg.MismatchUnauthorized,
 	})

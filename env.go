@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backstop/backstop/internal/redact"
 	"github.com/backstop/backstop/poller"
 )
 
@@ -30,7 +31,7 @@ func FromEnv() Config {
 	for _, v := range []*VendorConfig{&cfg.RapidEye, &cfg.AcreLens} {
 		v.API.BackgroundShare, v.API.AllowInsecureHTTP = share, allowHTTP
 	}
-	cfg.envErr = errors.Join(e.errs...)
+	cfg.envErr = redact.Error(errors.Join(e.errs...))
 	return cfg
 }
 
@@ -77,11 +78,14 @@ func (e *environment) number(name string, most float64, want string) float64 {
 }
 
 func (e *environment) flag(name string) bool {
-	on, err := strconv.ParseBool(strings.ToLower(cmp.Or(getenv(name), "false")))
-	if err != nil {
+	switch strings.ToLower(getenv(name)) {
+	case "true", "1", "yes", "on":
+		return true
+	case "false", "0", "no", "off", "":
+	default:
 		e.refuse(name, "true or false")
 	}
-	return on
+	return false
 }
 
 func (e *environment) wait(name string) time.Duration {

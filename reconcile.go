@@ -1,6 +1,7 @@
 package backstop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,11 @@ func (b *Backstop) reconcile(ctx context.Context, v *vendor, options poller.Pass
 		}
 	}
 	result.Vendor = v.name
-	if v.worker != nil && !options.DryRun && ctx.Err() == nil {
+	switch {
+	case v.worker == nil || options.DryRun:
+	case ctx.Err() != nil:
+		err = cmp.Or(err, ctx.Err())
+	default:
 		var drainErr error
 		result.Handled, drainErr = v.worker.Drain(ctx)
 		err = errors.Join(err, drainErr)

@@ -62,11 +62,12 @@ func (b *Backstop) keepReloading(ctx context.Context, v *vendor) {
 	var lastFailure string
 	every(ctx, reloadEvery, func() {
 		changed, err := v.reload()
+		if changed {
+			log.Info("picked up a changed key or secret")
+		}
 		switch {
 		case err == nil:
-			if lastFailure = ""; changed {
-				log.Info("picked up a changed key or secret")
-			}
+			lastFailure = ""
 		case err.Error() != lastFailure:
 			lastFailure = err.Error()
 			log.Error("could not use a changed key or secret, so the old one stays", "error", err)

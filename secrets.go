@@ -6,7 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/backstop/backstop/internal/redact"
 )
@@ -17,11 +19,13 @@ type credential struct {
 	in     func(*VendorConfig) *string
 }
 
+const keySuffix, secretSuffix, previousSuffix = "_API_KEY", "_WEBHOOK_SECRET", "_PREVIOUS"
+
 var credentials = []credential{
-	{"_API_KEY", func(v *VendorConfig) *string { return &v.API.Key }},
-	{"_API_KEY_PREVIOUS", func(v *VendorConfig) *string { return &v.API.PreviousKey }},
-	{"_WEBHOOK_SECRET", func(v *VendorConfig) *string { return &v.Secret }},
-	{"_WEBHOOK_SECRET_PREVIOUS", func(v *VendorConfig) *string { return &v.PreviousSecret }},
+	{keySuffix, func(v *VendorConfig) *string { return &v.API.Key }},
+	{keySuffix + previousSuffix, func(v *VendorConfig) *string { return &v.API.PreviousKey }},
+	{secretSuffix, func(v *VendorConfig) *string { return &v.Secret }},
+	{secretSuffix + previousSuffix, func(v *VendorConfig) *string { return &v.PreviousSecret }},
 }
 
 // A secretFile holds a credential, and may change while Backstop runs.
@@ -35,7 +39,7 @@ type secretFile struct {
 func (f secretFile) read() (string, error) {
 	const mostBytes = 4096
 	// Between rotations there is no previous value.
-	optional := strings.HasSuffix(f.suffix, "_PREVIOUS")
+	optional := strings.HasSuffix(f.suffix, previousSuffix)
 
 	var content []byte
 	file, err := os.Open(f.path)
@@ -50,6 +54,8 @@ func (f secretFile) read() (string, error) {
 		return "", fmt.Errorf("%s must name a readable file: %w", f.variable, pathErr.Err)
 	case len(content) > mostBytes:
 		return "", fmt.Errorf("the file that %s names is over %d bytes: it should hold the value alone", f.variable, mostBytes)
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "", fmt.Errorf("the file that %s names must hold the value alone, on one line, saved as UTF-8", f.variable)
 	case value == "" && !optional:
 		return "", fmt.Errorf("the file that %s names is empty", f.variable)
 	}
@@ -65,31 +71,42 @@ func (v VendorConfig) secrets() (secrets []string) {
 	return secrets
 }
 
-// reload applies the vendor's secret files if any has changed. After an error
-// the values in use stay, and the next reload tries again.
+// reload applies the vendor's secret files if any has changed. Keys and secrets
+// go apart, so that a bad file of one does not hold up a rotation of the other.
 func (v *vendor) reload() (changed bool, err error) {
-	cfg, values := v.cfg, make([]string, len(v.cfg.files))
+	newSecrets, secretsErr := v.reloadPair(secretSuffix, func(cfg VendorConfig) error { return v.receiver.SetSecrets(cfg.secrets()...) })
+	newKeys, keysErr := v.reloadPair(keySuffix, func(cfg VendorConfig) error {
+		if v.setKeys == nil {
+			return errors.New("a previous API key is of no use without a current one")
+		}
+		return v.setKeys(cfg.API.Key, cfg.API.PreviousKey)
+	})
+	return newSecrets || newKeys, redact.Error(errors.Join(secretsErr, keysErr))
+}
+
+// reloadPair applies a current and a previous value together. After an error
+// the values in use stay, and the next reload tries again.
+func (v *vendor) reloadPair(suffix string, apply func(VendorConfig) error) (changed bool, err error) {
+	cfg := v.inUse
+	cfg.files = slices.Clone(cfg.files)
 	for i, file := range cfg.files {
-		if values[i], err = file.read(); err != nil {
+		if !strings.HasPrefix(file.suffix, suffix) {
+			continue
+		}
+		value, err := file.read()
+		if err != nil {
 			return false, err
 		}
-		if values[i] != file.last {
-			*file.in(&cfg) = values[i]
+		if value != file.last {
+			*file.in(&cfg), cfg.files[i].last, changed = value, value, true
 		}
 	}
-	newSecrets := cfg.Secret != v.cfg.Secret || cfg.PreviousSecret != v.cfg.PreviousSecret
-	if newSecrets {
-		err = v.receiver.SetSecrets(cfg.secrets()...)
+	if !changed {
+		return false, nil
 	}
-	newKeys := v.setKeys != nil && (cfg.API.Key != v.cfg.API.Key || cfg.API.PreviousKey != v.cfg.API.PreviousKey)
-	if newKeys {
-		err = errors.Join(err, v.setKeys(cfg.API.Key, cfg.API.PreviousKey))
+	if err := apply(cfg); err != nil {
+		return false, err
 	}
-	if err != nil {
-		return false, redact.Error(err)
-	}
-	for i, file := range cfg.files {
-		v.cfg.files[i].last, *file.in(&v.cfg) = values[i], *file.in(&cfg)
-	}
-	return newSecrets || newKeys, nil
+	v.inUse = cfg
+	return true, nil
 }

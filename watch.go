@@ -32,17 +32,31 @@ func (b *Backstop) WatchSince(ctx context.Context, since time.Time, keys ...inbo
 	watches := make([]inbox.Watch, len(keys))
 	for i, key := range keys {
 		key.Scope, key.ID = strings.TrimSpace(key.Scope), strings.TrimSpace(key.ID)
-		err := ident.Check(key.Kind, key.ID)
-		switch key.Kind {
-		case webhook.KindTask, webhook.KindInspection:
-			err = errors.Join(err, ident.Check(webhook.KindWorkspace, key.Scope))
-		case webhook.KindBatch:
-			err = errors.New("no route reads a batch: watch its reports, or order it with SubmitBatch")
-		}
-		if err != nil {
+		if err := b.checkWatch(key); err != nil {
 			return 0, err
 		}
 		watches[i] = inbox.Watch{WatchKey: key, Since: since, Standing: key.Kind == webhook.KindWorkspace}
 	}
 	return b.box.AddWatches(ctx, watches...)
+}
+
+// checkWatch refuses a watch that nothing would ever answer.
+func (b *Backstop) checkWatch(key inbox.WatchKey) error {
+	err := ident.Check(key.Kind, key.ID)
+	switch key {
+	case webhook.ReportWatch(key.ID), webhook.WorkspaceWatch(key.ID):
+		return err
+	case webhook.TaskWatch(key.Scope, key.ID), webhook.InspectionWatch(key.Scope, key.ID):
+		return errors.Join(err, ident.Check(webhook.KindWorkspace, key.Scope))
+	case webhook.BatchWatch(key.ID):
+		return errors.New("no route reads a batch: watch its reports, or order it with SubmitBatch")
+	}
+	for _, v := range b.vendors {
+		for _, source := range v.cfg.Poll.Sources {
+			if v.name == key.Vendor && source.Kind() == key.Kind {
+				return err
+			}
+		}
+	}
+	return fmt.Errorf("no source answers the watch %q: name it with package webhook, or add its source to Poll.Sources", key)
 }

@@ -68,9 +68,10 @@ func (p *Poller) Pass(ctx context.Context, options PassOptions) (Summary, error)
 	} else {
 		err = p.box.Pass(ctx, p.vendor, p.cfg.Wait, run.askAll)
 		for options.Now && errors.Is(err, inbox.ErrLeaseHeld) {
-			if err = sleep(ctx, leasePoll); err == nil {
-				err = p.box.Pass(ctx, p.vendor, p.cfg.Wait, run.askAll)
+			if err := sleep(ctx, leasePoll); err != nil {
+				return run.summary, fmt.Errorf("waiting for another process to finish polling: %w", err)
 			}
+			err = p.box.Pass(ctx, p.vendor, p.cfg.Wait, run.askAll)
 		}
 	}
 	return run.summary, redact.Error(err)
@@ -179,7 +180,7 @@ func (p *pass) store(ctx context.Context, answer inbox.Answer) error {
 		p.firstSight(found.String())
 	}
 	// An answer in hand is stored even if the pass is being stopped.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	ctx, cancel := outlasting(ctx)
 	defer cancel()
 
 	var added int
@@ -199,6 +200,11 @@ func (p *pass) store(ctx context.Context, answer inbox.Answer) error {
 	defer p.mu.Unlock()
 	p.summary.Recovered += added
 	return err
+}
+
+// outlasting returns a context for storing what must be kept even after ctx has ended.
+func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 }
 
 // count adds a watch's outcome to the summary, and returns an error if the API seems down.

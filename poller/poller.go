@@ -52,8 +52,13 @@ type Poller struct {
 	before func(context.Context) error
 }
 
+var errMissingPart = errors.New("a poller needs an inbox and a client")
+
 // NewRapidEye returns a poller of workspace, task and inspection watches.
 func NewRapidEye(box *inbox.Inbox, api *rapideye.Client, cfg Config) (*Poller, error) {
+	if box == nil || api == nil {
+		return nil, errMissingPart
+	}
 	// A sweep goes first, since one listing may close many of the others.
 	r := &rapidEye{box, api}
 	return newPoller(box, webhook.RapidEye, RapidEyeWait, cfg,
@@ -64,6 +69,9 @@ func NewRapidEye(box *inbox.Inbox, api *rapideye.Client, cfg Config) (*Poller, e
 
 // NewAcreLens returns a poller of report and batch watches.
 func NewAcreLens(box *inbox.Inbox, api *acrelens.Client, cfg Config) (*Poller, error) {
+	if box == nil || api == nil {
+		return nil, errMissingPart
+	}
 	// Batches go last, since they are rebuilt from their reports.
 	r := NewReports(box, api)
 	p, err := newPoller(box, webhook.AcreLens, AcreLensWait, cfg,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/backstop/backstop/client/rapideye"
@@ -43,7 +44,9 @@ func (r *rapidEye) askInspection(ctx context.Context, q Question) (answer Answer
 			return true
 		}
 		answer.Unreadable = nil // they were other walks
-		answer.AskAt, answer.Finished = r.collect(q, w, w.stages(), &answer)
+		// A part that the watch has is in the inbox, or a sweep took it for history.
+		owed := slices.DeleteFunc(w.stages(), func(s stage) bool { return q.Watch.Has&s.part != 0 })
+		answer.AskAt, answer.Finished = r.collect(q, w, owed, &answer)
 		return false
 	})
 	return answer, err
@@ -70,11 +73,7 @@ func (r *rapidEye) collect(q Question, w walk, stages []stage, answer *Answer) (
 		// A stage with no time of its own is as young as the other.
 		at := cmp.Or(s.at, cmp.Or(w.RecordedAt, w.CompletedAt))
 		// A time far ahead is wrong, and would put the event off without end.
-		young := q.Wait > 0 && at != nil && at.After(q.Now.Add(-q.Wait)) && at.Before(q.Now.Add(time.Hour))
-		if young && q.Watch.Kind == webhook.KindInspection && q.Watch.Has&s.part != 0 {
-			continue
-		}
-		if young {
+		if q.Wait > 0 && at != nil && at.After(q.Now.Add(-q.Wait)) && at.Before(q.Now.Add(time.Hour)) {
 			return at.Add(q.Wait), false
 		}
 		answer.Records = append(answer.Records, webhook.ReadRapidEye(w.body(s, r.api), inbox.SourcePoll)...)

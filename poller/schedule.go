@@ -31,6 +31,8 @@ func reschedule(w inbox.Watch, answer Answer, failure error, now time.Time, wait
 	}
 	// A partner who shortened the wait wants results sooner, too.
 	longest := min(max(wait, time.Hour), sweepEvery)
+	owedAt := w.Since.Add(wait)
+	early := now.Before(owedAt) && (w.NextAt.IsZero() || now.Before(w.NextAt))
 
 	switch {
 	case failure != nil && w.Standing && refused(failure):
@@ -49,8 +51,12 @@ func reschedule(w inbox.Watch, answer Answer, failure error, now time.Time, wait
 		w.NextAt = grown(max(shortestInterval, wait/16), longest, 1.5)
 	}
 	// An early ask, on a person's say, does not shorten the wait.
-	if owedAt := w.Since.Add(wait); w.NextAt.Before(owedAt) {
-		w.NextAt = owedAt
+	switch {
+	case !early || !w.NextAt.Before(owedAt):
+	case failure != nil:
+		w.NextAt = owedAt // behind the unscheduled, so that a run of failures cannot end every such pass
+	default:
+		w.NextAt = time.Time{} // left to the wait of whichever process polls next
 	}
 	w.Asks++
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/backstop/backstop/internal/ident"
 	"github.com/backstop/backstop/webhook"
 )
 
@@ -39,12 +39,13 @@ func (r *Reports) Resolve(ctx context.Context, reference string, ids ...string) 
 	stubs := make([]stub, len(ids))
 	for i, id := range ids {
 		stubs[i].ReportID = strings.TrimSpace(id)
+		if err := ident.Check(webhook.KindReport, stubs[i].ReportID); err != nil {
+			return err
+		}
 	}
 	switch {
 	case s.Accepted:
 		return fmt.Errorf("reference %q is settled already", s.Reference)
-	case slices.Contains(stubs, stub{}):
-		return errors.New("an id is empty")
 	case s.Kind == webhook.KindReport && len(ids) == 1:
 		s.Answer = encode(stubs[0])
 	case s.Kind == webhook.KindReport:

@@ -16,6 +16,7 @@ import (
 	"github.com/backstop/backstop/client"
 	"github.com/backstop/backstop/client/acrelens"
 	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/internal/ident"
 	"github.com/backstop/backstop/webhook"
 )
 
@@ -77,6 +78,9 @@ func submit[Request interface{ Validate() error }](ctx context.Context, r *Repor
 	if r.api == nil {
 		return nil, errNoKey
 	}
+	if err := ident.Check("reference", reference); err != nil {
+		return nil, fmt.Errorf("%w: %w", client.ErrValidation, err)
+	}
 	if err := req.Validate(); err != nil {
 		return nil, err
 	}
@@ -100,7 +104,7 @@ func submit[Request interface{ Validate() error }](ctx context.Context, r *Repor
 	}
 
 	// Money may have been spent, so what follows does not stop with the caller.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	ctx, cancel := outlasting(ctx)
 	defer cancel()
 	switch {
 	case failure != nil:
@@ -132,7 +136,7 @@ func (r *Reports) failed(ctx context.Context, s inbox.Submit, failure error) (in
 		// Not wrapped: an earlier send may have been accepted, so this must not pass for a refusal.
 		return s, unknownOutcome(s, errors.New("this repeat was refused: "+failure.Error()))
 	}
-	return s, failure
+	return s, fmt.Errorf("submit again under reference %q to settle it: %w", s.Reference, failure)
 }
 
 func unknownOutcome(s inbox.Submit, cause error) error {

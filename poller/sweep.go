@@ -18,7 +18,9 @@ func (r *rapidEye) sweep(ctx context.Context, q Question) (answer Answer, err er
 	var storeErr error
 	flush := func() bool {
 		// What was listed is kept, even if the pass is being stopped.
-		storeErr = r.sweepWalks(context.WithoutCancel(ctx), q, chunk, &answer.History)
+		ctx, cancel := outlasting(ctx)
+		defer cancel()
+		storeErr = r.sweepWalks(ctx, q, chunk, &answer.History)
 		chunk = chunk[:0]
 		return storeErr == nil
 	}

@@ -44,8 +44,8 @@ func (r *Reports) Wait(ctx context.Context, id string) (*acrelens.Report, error)
 	var lastFailure error
 	for {
 		report, due, err := r.look(ctx, id)
-		if report != nil || errors.Is(err, client.ErrNotFound) {
-			return report, err
+		if report != nil || hopeless(err) {
+			return report, redact.Error(err)
 		}
 		if ctx.Err() == nil {
 			lastFailure = cmp.Or(err, lastFailure)
@@ -58,12 +58,17 @@ func (r *Reports) Wait(ctx context.Context, id string) (*acrelens.Report, error)
 		case <-ctx.Done():
 			return nil, redact.Error(fmt.Errorf("waiting for report %q: %w", id, errors.Join(ctx.Err(), lastFailure)))
 		case lastFailure = <-asking:
-			if asking = nil; refused(lastFailure) || errors.Is(lastFailure, client.ErrValidation) {
+			if asking = nil; hopeless(lastFailure) {
 				return nil, lastFailure
 			}
 		case <-time.After(lookEvery):
 		}
 	}
+}
+
+// hopeless reports whether asking again would only bring err again.
+func hopeless(err error) bool {
+	return refused(err) || errors.Is(err, client.ErrValidation) || errors.Is(err, client.ErrNotFound)
 }
 
 // look returns the report if the inbox has it, or else whether the API should have it by now.

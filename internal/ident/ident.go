@@ -21,6 +21,9 @@ func Check(kind, id string) error {
 		return fmt.Errorf("the %s id %.20q... is over %d bytes long", kind, id, longest)
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return fmt.Errorf("the %s id %q holds a character that cannot be printed", kind, id)
+	case kind == "report" && strings.ContainsAny(id, `/\`):
+		// It goes in a URL's path, so it could never be asked about.
+		return fmt.Errorf("the report id %q holds a slash: give the id alone, not its address", id)
 	}
 	return nil
 }
