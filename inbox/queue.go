@@ -131,7 +131,7 @@ func (b *Inbox) renew(tx sqldb.Session, jobs []*job) error {
 	for _, j := range jobs {
 		rows.Add(j.Subject, b.lease.Microseconds())
 	}
-	_, err := tx.ExecWith(rows, `UPDATE backstop_queue AS q SET lease_until = {now} + r.lease FROM r WHERE q.subject = r.key`)
+	_, err := tx.ExecWith(rows, `UPDATE backstop_queue SET lease_until = {now} + (SELECT lease FROM r LIMIT 1) WHERE subject {in keys}`)
 	return err
 }
 
@@ -145,21 +145,38 @@ func (b *Inbox) release(tx sqldb.Session, jobs []*job) error {
 	if err != nil || idle == len(jobs) {
 		return err
 	}
-	now := micros(b.now())
-	requeued := sqldb.Rows{Columns: "key, changed, pause, now"}
-	for _, j := range jobs {
-		requeued.Add(j.Subject, j.changed, j.pause.Microseconds(), now)
+	return requeue(tx, jobs, micros(b.now()))
+}
+
+// requeue runs one statement for each kind of job, and there is nearly always
+// one kind. A join would take them all, but PostgreSQL answers it by reading the
+// whole queue if that was empty when last analyzed.
+func requeue(tx sqldb.Session, jobs []*job, now int64) error {
+	type kind struct {
+		changed bool
+		pause   time.Duration
 	}
-	// The first subquery stops at once on a long backlog, where the second would read it all.
-	_, err = tx.ExecWith(requeued, `UPDATE backstop_queue AS q SET token = 0,
-			lease_until = CASE WHEN r.pause > 0 THEN {now} + r.pause ELSE 0 END,
-			seq = CASE WHEN r.changed THEN 0 ELSE q.seq END,
-			crashes = CASE WHEN r.changed THEN 0 ELSE q.crashes END,
-			due_at = coalesce(
-				(SELECT r.now `+waitingOfSubject+` AND e.retry_at <= r.now LIMIT 1),
-				(SELECT min(e.retry_at) `+waitingOfSubject+`), r.now)
-		FROM r WHERE q.subject = r.key`)
-	return err
+	kinds := make(map[kind][]any)
+	for _, j := range jobs {
+		k := kind{j.changed, j.pause}
+		kinds[k] = append(kinds[k], j.Subject, j.changed, j.pause.Microseconds(), now)
+	}
+	const nowOfRows = "(SELECT now FROM r LIMIT 1)"
+	for _, values := range kinds {
+		// The first test of the events stops at once on a long backlog, where the second would read it all.
+		_, err := tx.ExecWith(sqldb.Rows{Columns: "key, changed, pause, now", Values: values}, `UPDATE backstop_queue AS q SET token = 0,
+				lease_until = (SELECT CASE WHEN pause > 0 THEN {now} + pause ELSE 0 END FROM r LIMIT 1),
+				seq = CASE WHEN (SELECT changed FROM r LIMIT 1) THEN 0 ELSE q.seq END,
+				crashes = CASE WHEN (SELECT changed FROM r LIMIT 1) THEN 0 ELSE q.crashes END,
+				due_at = coalesce(
+					(SELECT `+nowOfRows+` `+waitingOfSubject+` AND e.retry_at <= `+nowOfRows+` LIMIT 1),
+					(SELECT min(e.retry_at) `+waitingOfSubject+`), `+nowOfRows+`)
+			WHERE subject {in keys}`)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // storeResults leaves alone an event that was completed in the handler's

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net/http/httptest"
 	"os"
@@ -60,7 +59,7 @@ func (spec replicaSpec) serve() error {
 		return err
 	}
 	box, err := testdb.DB{Location: spec.Location}.Connect(context.Background(),
-		inbox.WithLease(spec.Lease), inbox.WithLogger(slog.New(slog.DiscardHandler)))
+		inbox.WithLease(spec.Lease), quiet)
 	if err != nil {
 		return err
 	}

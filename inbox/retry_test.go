@@ -50,7 +50,7 @@ func TestAFailingEventIsRetriedForDaysAndThenDead(t *testing.T) {
 		equal(s, <-alerts, dead)
 		s.advance(365 * day)
 		s.handsOver()
-	}, inbox.WithLogger(slog.New(slog.DiscardHandler)))
+	}, quiet)
 }
 
 func TestAHandlerSteersItsRetries(t *testing.T) {
@@ -102,7 +102,7 @@ func TestABrokenHandlerGoesDeadAndOthersGoOn(t *testing.T) {
 		for id, text := range errorTexts {
 			contains(s, s.event(id).LastError, text)
 		}
-	}, inbox.WithLogger(slog.New(slog.DiscardHandler)))
+	}, quiet)
 }
 
 func TestSecretsReachNoStoredErrorAndNoLog(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,8 @@ const (
 )
 
 var epoch = time.Date(2026, 8, 1, 9, 0, 0, 0, time.UTC)
+
+var quiet = inbox.WithLogger(slog.New(slog.DiscardHandler))
 
 // A suite is an inbox on an empty database, with a clock that the test moves.
 type suite struct {

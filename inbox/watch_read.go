@@ -97,10 +97,10 @@ func (b *Inbox) Watches(ctx context.Context, filter WatchFilter) iter.Seq2[Watch
 
 // DueWatches lists the open watches of one kind that are to be asked about:
 // those never scheduled and owed since owedBy or earlier, oldest first, and
-// then those whose NextAt is nextBy or earlier. Each is listed once, even if
-// the caller reschedules it meanwhile.
+// then those whose NextAt is nextBy or earlier. One that is meanwhile given a
+// later NextAt, still within nextBy, may be listed again.
 func (b *Inbox) DueWatches(ctx context.Context, vendor, kind string, owedBy, nextBy time.Time) iter.Seq2[Watch, error] {
-	due := pages(func(after *Watch) ([]Watch, error) {
+	return pages(func(after *Watch) ([]Watch, error) {
 		if after == nil {
 			after = &Watch{}
 		}
@@ -119,17 +119,6 @@ func (b *Inbox) DueWatches(ctx context.Context, vendor, kind string, owedBy, nex
 			vendor, kind, micros(nextBy), micros(after.NextAt), micros(after.Since), after.column())
 		return b.watchPage(ctx, c, "next_at, since, key")
 	})
-	return func(yield func(Watch, error) bool) {
-		listed := make(map[string]bool)
-		for w, err := range due {
-			if key := w.String(); !listed[key] {
-				listed[key] = true
-				if !yield(w, err) {
-					return
-				}
-			}
-		}
-	}
 }
 
 func (b *Inbox) watchPage(ctx context.Context, c conditions, order string) (page []Watch, err error) {

@@ -177,7 +177,7 @@ func TestDueWatchesListsEachOnceInOrder(t *testing.T) {
 		for w, err := range s.box.DueWatches(s.Context(), vendor, "report", epoch, epoch.Add(day)) {
 			ok(s, err)
 			if listed = append(listed, w); len(listed)%20 == 0 {
-				w.NextAt = epoch.Add(time.Hour) // still within the bound
+				w.NextAt = epoch.Add(2 * day)
 				s.answer(w)
 			}
 		}

@@ -21,6 +21,8 @@ import (
 	"github.com/backstop/backstop/inbox/internal/sqldb"
 )
 
+const idleReaders = 8
+
 // Open opens the inbox at path, and creates it, readable by its owner only, if
 // it is not there.
 func Open(ctx context.Context, path string, options ...inbox.Option) (*inbox.Inbox, error) {
@@ -72,10 +74,38 @@ func open(ctx context.Context, path string, create bool, options []inbox.Option)
 		return nil, err
 	}
 	db := &sqldb.DB{Dialect: dialect, Reader: sql.OpenDB(reader), Writer: sql.OpenDB(cachingConnector{writer})}
-	db.Reader.SetMaxIdleConns(8)
+	db.Reader.SetMaxIdleConns(idleReaders)
 	db.Writer.SetMaxOpenConns(1)
 	db.Close = func() error { return errors.Join(db.Reader.Close(), db.Writer.Close()) }
-	return inbox.New(ctx, db, create, options...)
+	if box, err = inbox.New(ctx, db, create, options...); err != nil {
+		return nil, err
+	}
+	if err := dropStatistics(ctx, db); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	return box, nil
+}
+
+// dropStatistics undoes, for the inbox's tables, anyone's ANALYZE. SQLite never
+// refreshes statistics, and those of a young inbox have it read whole tables for
+// each event. With none it picks the right indexes.
+func dropStatistics(ctx context.Context, db *sqldb.DB) error {
+	const ours = " FROM sqlite_stat1 WHERE tbl GLOB 'backstop_*'"
+	var found bool
+	err := db.Read(ctx).Query("SELECT true FROM sqlite_schema WHERE name = 'sqlite_stat1'", sqldb.Into(&found))
+	if err == nil && found {
+		err = db.Read(ctx).Query("SELECT count(*) > 0"+ours, sqldb.Into(&found))
+	}
+	if err != nil || !found {
+		return err
+	}
+	// A connection keeps the statistics that it has loaded.
+	db.Reader.SetMaxIdleConns(0)
+	defer db.Reader.SetMaxIdleConns(idleReaders)
+	return db.Write(ctx, func(tx sqldb.Session) error {
+		_, err := tx.Exec("DELETE" + ours + "; ANALYZE sqlite_schema")
+		return err
+	})
 }
 
 func dsn(path, settings string) string {
