@@ -67,6 +67,17 @@ func TestMigratingByHand(t *testing.T) {
 	})
 }
 
+func TestARoleThatCannotMigrateCanUseTheInbox(t *testing.T) {
+	t.Parallel()
+	// A role belongs to the whole server, so this test has one of its own.
+	owner := newSuite(t, testdb.Private(t, "fsync=off").DB(t))
+	owner.exec("CREATE ROLE app; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app")
+	s := newSuite(t, withParameter(owner.db, "role", "app"), inbox.WithoutMigrations())
+	equal(t, s.number("SELECT (current_user = 'app')::int"), 1)
+	s.add(record("a"))
+	s.handsOver("a")
+}
+
 func TestANewerDatabaseIsRefusedUntouched(t *testing.T) {
 	each(t, func(s *suite) {
 		s.exec("UPDATE backstop_meta SET version = version + 1, created_at = 0")

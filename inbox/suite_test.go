@@ -158,15 +158,15 @@ func (s *suite) status() inbox.Status {
 	return status
 }
 
-func (s *suite) exec(statement string, args ...any) {
+func (s *suite) exec(statement string) {
 	s.Helper()
-	_, err := s.box.DB().ExecContext(s.Context(), statement, args...)
+	_, err := s.box.DB().ExecContext(s.Context(), statement)
 	ok(s, err)
 }
 
-func (s *suite) number(query string, args ...any) (n int64) {
+func (s *suite) number(query string) (n int64) {
 	s.Helper()
-	ok(s, s.box.DB().QueryRowContext(s.Context(), query, args...).Scan(&n))
+	ok(s, s.box.DB().QueryRowContext(s.Context(), query).Scan(&n))
 	return n
 }
 
