@@ -92,7 +92,7 @@ func TestOnlyTheOwnerMayLookOrOrder(t *testing.T) {
 		}
 	}
 
-	r, w := httptest.NewRequest("POST", page+"/report", nil), httptest.NewRecorder()
+	r, w := httptest.NewRequest(http.MethodPost, page+"/report", nil), httptest.NewRecorder()
 	r.Header.Set("Sec-Fetch-Site", "cross-site")
 	if site.routes().ServeHTTP(w, r); w.Code != http.StatusForbidden {
 		t.Errorf("another site's form: %d, want 403", w.Code)
