@@ -11,12 +11,14 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/backstop/backstop/client/internal/pace"
+	"github.com/backstop/backstop/internal/redact"
 )
 
 // Config sets up one vendor's client. Only Key is required.
@@ -68,6 +70,18 @@ type Config struct {
 	Now func() time.Time
 }
 
+// Format prints the settings without the keys, for every verb of package fmt.
+func (c Config) Format(f fmt.State, verb rune) {
+	type plain Config
+	for _, key := range []*string{&c.Key, &c.PreviousKey} {
+		if *key != "" {
+			*key = "REDACTED"
+		}
+	}
+	c.BaseURL = redact.Text(c.BaseURL)
+	fmt.Fprintf(f, fmt.FormatString(f, verb), plain(c))
+}
+
 // Background marks the calls made with the returned context as ones that
 // nobody is waiting for. They keep to [Config.BackgroundShare] of the rate
 // limit, and other calls go ahead of any backlog of them.
@@ -85,8 +99,8 @@ type Request struct {
 	// Body is JSON, or nil.
 	Body []byte
 	// IdempotencyKey lets a request other than GET or HEAD be repeated after an
-	// attempt that may have been accepted. AcreLens's client makes one up if
-	// it is empty.
+	// attempt that may have been accepted. AcreLens's client makes one up for
+	// a POST that has none.
 	IdempotencyKey string
 }
 

@@ -2,7 +2,9 @@ package client_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/url"
@@ -129,5 +131,23 @@ func TestDoReachesOtherRoutes(t *testing.T) {
 		if _, err := c.Do(t.Context(), client.Request{Path: path}); !errors.Is(err, client.ErrValidation) || calls.Load() != 2 {
 			t.Errorf("%s: got %v", path, err)
 		}
+	}
+}
+
+func TestPrintingShowsNoKey(t *testing.T) {
+	cfg := client.Config{Key: "hunter1", PreviousKey: "hunter2", BaseURL: "http://127.0.0.1", Rate: 7}
+	c := connect(t, cfg)
+	cfg.BaseURL = "https://me:hunter3@api.test"
+	for _, value := range []any{cfg, &cfg, struct{ API client.Config }{cfg}, c} {
+		var out strings.Builder
+		fmt.Fprintf(&out, "%v %+[1]v %#[1]v %[1]s %[1]q", value)
+		slog.New(slog.NewTextHandler(&out, nil)).Info("", "value", value)
+		slog.New(slog.NewJSONHandler(&out, nil)).Info("", "value", value)
+		if strings.Contains(out.String(), "hunter") {
+			t.Errorf("%T shows a secret: %s", value, &out)
+		}
+	}
+	if got := fmt.Sprintf("%+v", client.Config{Key: "k", Rate: 7}); !strings.Contains(got, "Key:REDACTED PreviousKey: ") || !strings.Contains(got, "Rate:7") {
+		t.Errorf("want the other settings, and which keys are set: %s", got)
 	}
 }

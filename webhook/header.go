@@ -21,39 +21,19 @@ const (
 func Header(plain map[string]string) http.Header {
 	header := make(http.Header, len(plain))
 	for name, value := range plain {
-		header.Add(strings.ReplaceAll(withoutCGIPrefix(name), "_", "-"), value)
+		header.Add(plainName(name), value)
 	}
 	return header
 }
 
-func withoutCGIPrefix(name string) string {
-	const prefix = "HTTP_"
-	if len(name) > len(prefix) && sameName(name[:len(prefix)], prefix) {
+// plainName undoes what CGI does to a name, apart from its letter case.
+func plainName(name string) string {
+	const prefix = "HTTP-"
+	name = strings.ReplaceAll(name, "_", "-")
+	if len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix) {
 		return name[len(prefix):]
 	}
 	return name
-}
-
-// sameName ignores letter case, and takes an underscore for a hyphen.
-func sameName(a, b string) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	fold := func(c byte) byte {
-		switch {
-		case c == '_':
-			return '-'
-		case 'A' <= c && c <= 'Z':
-			return c + 'a' - 'A'
-		}
-		return c
-	}
-	for i := range len(a) {
-		if fold(a[i]) != fold(b[i]) {
-			return false
-		}
-	}
-	return true
 }
 
 // headerList returns a header's lines joined by commas, under whatever form
@@ -62,7 +42,7 @@ func headerList(header http.Header, name string) string {
 	lines, canonical := header[name]
 	if !canonical {
 		for given, values := range header {
-			if sameName(withoutCGIPrefix(given), name) {
+			if strings.EqualFold(plainName(given), name) {
 				lines = values
 				break
 			}

@@ -78,6 +78,10 @@ func TestOddEventsAreStoredRaw(t *testing.T) {
 	}{
 		{`{"event_type":"inspection.completed","inspection_id":"i","delivery":{"sent":"yes"}}`, inbox.StateDead, "delivery.sent"},
 		{`{"event_type":"invoice.created","event_id":"e"}`, inbox.StateIgnored, ""},
+		{`{"event_type":"inspection.failed","inspection_id":"\u0000","workspace_id":"\ud800","task_id":"\u0000"}`, inbox.StateIgnored, ""},
+		{strings.ReplaceAll(`{"event_type":"inspection.failed","inspection_id":"LONG","workspace_id":"LONG","task_id":"LONG"}`,
+			"LONG", strings.Repeat("x", 5000)), inbox.StateIgnored, ""},
+		{`{"event_type":"` + strings.Repeat("x", 5000) + `\u0000","event_id":"long"}`, inbox.StateIgnored, ""},
 		{"\xff\x00 no JSON", inbox.StateIgnored, ""},
 		{"", inbox.StateIgnored, ""},
 	} {

@@ -45,6 +45,13 @@ type ReceiverConfig struct {
 	MismatchUnauthorized bool
 }
 
+// Format prints the settings without the secrets, for every verb of package fmt.
+func (c ReceiverConfig) Format(f fmt.State, verb rune) {
+	type plain ReceiverConfig
+	c.Secrets = hidden(c.Secrets)
+	fmt.Fprintf(f, fmt.FormatString(f, verb), plain(c))
+}
+
 const (
 	// RapidEye waits 10 seconds for an answer.
 	deliveryTimeout = 7 * time.Second

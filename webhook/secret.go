@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -72,6 +73,9 @@ func keyMaterial(vendor, secret string) ([]byte, error) {
 	redact.Remember(secret, encoded)
 	return material, nil
 }
+
+// hidden returns what is printed in place of secrets.
+func hidden(secrets []string) []string { return slices.Repeat([]string{"REDACTED"}, len(secrets)) }
 
 // sign returns the HMAC of "id.timestamp.body", or with no id of
 // "timestamp.body".

@@ -2,6 +2,8 @@ package webhook_test
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -72,5 +74,22 @@ func TestSecretsAreRedactedElsewhere(t *testing.T) {
 	acreLens.verifier("shapeless-value\n")
 	if got := redact.Text("failed with shapeless-value"); strings.Contains(got, "shapeless") {
 		t.Errorf("the secret shows in %q", got)
+	}
+}
+
+func TestPrintingShowsNoSecret(t *testing.T) {
+	secrets := []string{"hunter1", "hunter2"}
+	receiving, verifying := webhook.ReceiverConfig{Secrets: secrets}, webhook.VerifierConfig{Secrets: secrets}
+	for _, value := range []any{
+		receiving, &receiving, verifying, &verifying,
+		must(webhook.NewAcreLensReceiver(new(queue), receiving)), must(webhook.NewAcreLensVerifier(verifying)),
+	} {
+		var out strings.Builder
+		fmt.Fprintf(&out, "%v %+[1]v %#[1]v %[1]s %[1]q", value)
+		slog.New(slog.NewTextHandler(&out, nil)).Info("", "value", value)
+		slog.New(slog.NewJSONHandler(&out, nil)).Info("", "value", value)
+		if strings.Contains(out.String(), "hunter") || secrets[0] != "hunter1" {
+			t.Errorf("%T shows or changes a secret: %s", value, &out)
+		}
 	}
 }

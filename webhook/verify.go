@@ -30,6 +30,13 @@ type VerifierConfig struct {
 	Now func() time.Time
 }
 
+// Format prints the settings without the secrets, for every verb of package fmt.
+func (c VerifierConfig) Format(f fmt.State, verb rune) {
+	type plain VerifierConfig
+	c.Secrets = hidden(c.Secrets)
+	fmt.Fprintf(f, fmt.FormatString(f, verb), plain(c))
+}
+
 // A Verifier checks one vendor's signatures. It is safe for concurrent use.
 type Verifier struct {
 	vendor string
