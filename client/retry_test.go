@@ -121,3 +121,37 @@ func TestRetriesOutlastFifteenMinutes(t *testing.T) {
 		}
 	})
 }
+
+func TestLongRetryAfterStopsCallsThatWereQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int64
+		c := connect(t, stub.InMemory(stub.Script(&calls, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Millisecond) // until the others are in the queue
+			stub.Reply(429, "", "Retry-After", "3600")(w, r)
+		})))
+		var all sync.WaitGroup
+		for range 10 {
+			all.Go(func() {
+				if _, err := c.GetBalance(t.Context()); !errors.Is(err, client.ErrRateLimited) {
+					t.Errorf("got %v", err)
+				}
+			})
+		}
+		all.Wait()
+		if calls.Load() != 1 {
+			t.Errorf("%d requests were sent, want only the one that was refused", calls.Load())
+		}
+	})
+}
+
+func TestTheRestOfALongRetryAfterIsWaitedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		c := connect(t, stub.InMemory(stub.Script(new(atomic.Int64), stub.Reply(429, "", "Retry-After", "61"), ok)))
+		_, refused := c.GetBalance(t.Context())
+		time.Sleep(2 * time.Second)
+		if _, err := c.GetBalance(t.Context()); !errors.Is(refused, client.ErrRateLimited) || err != nil || time.Since(start) != 61*time.Second {
+			t.Errorf("got %v, then %v after %s", refused, err, time.Since(start))
+		}
+	})
+}

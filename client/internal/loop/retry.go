@@ -21,8 +21,8 @@ const (
 	longestWait = time.Minute
 )
 
-// embargo is a 429 whose delay was too long to wait out. Calls fail at once
-// for a while, but not for all of it: a wild delay must not end the client.
+// embargo is a 429 whose delay was too long to wait out. Calls get it with no
+// request for a while, but not for all of it: a wild delay must not end the client.
 type embargo struct {
 	since   time.Time
 	failure client.Error
@@ -140,13 +140,16 @@ func (r *run) tryKeys(ctx context.Context) error {
 // attempt waits its turn, sends once and records the result. If the context
 // ends first, it returns that error and keeps the last real failure.
 func (r *run) attempt(ctx context.Context) error {
-	if failure, holds := r.embargoed(); holds {
-		r.answer, r.failure = nil, &failure
+	if r.embargoed() {
 		return nil
 	}
 	sent, err := r.limiter.Wait(ctx)
 	if err != nil {
 		return err
+	}
+	if r.embargoed() { // it began during the wait
+		sent(time.Time{})
+		return nil
 	}
 	answer, failure, mayHaveActed := r.send(ctx, sent)
 	if r.writes && failure == nil && answer.Status >= http.StatusMultipleChoices {
@@ -163,15 +166,20 @@ func (r *run) attempt(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) embargoed() (failure client.Error, holds bool) {
+// embargoed records the embargo's 429 as this attempt's result, while it lasts.
+func (r *run) embargoed() bool {
 	e := r.embargo.Load()
 	if e == nil {
-		return failure, false
+		return false
 	}
 	age := r.Config.Now().Sub(e.since)
-	failure = r.about
+	if age < 0 || age >= longestWait {
+		return false
+	}
+	failure := r.about
 	failure.Status, failure.Code, failure.RetryAfter = e.failure.Status, e.failure.Code, e.failure.RetryAfter-age
-	return failure, age >= 0 && age < longestWait && failure.RetryAfter > longestWait
+	r.answer, r.failure = nil, &failure
+	return true
 }
 
 // Transient reports whether asking again might succeed.

@@ -58,7 +58,8 @@ func bucket(perSecond float64) *rate.Limiter {
 }
 
 // Wait blocks until a request may be sent. The caller must then call sent with
-// the time that it left; calls after the first do nothing.
+// the time that it left, or the zero time if it never did. Calls after the first
+// do nothing.
 func (l *Limiter) Wait(ctx context.Context) (sent func(time.Time), err error) {
 	if ctx.Value(backgroundKey{}) != nil {
 		if err := acquire(ctx, l.backgroundTurn); err != nil {
