@@ -2,6 +2,7 @@ package rapideye
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 )
@@ -17,9 +18,9 @@ type cache[V any] struct {
 }
 
 type fetch[V any] struct {
-	done    chan struct{}
-	cancel  context.CancelFunc
-	waiters int
+	done chan struct{}
+	// settled is false if its caller gave up or panicked, which is no answer for others.
+	settled bool
 
 	value V
 	until time.Time
@@ -28,74 +29,63 @@ type fetch[V any] struct {
 
 type fetchFunc[V any] func(context.Context) (value V, until time.Time, err error)
 
-// get returns a kept value, or joins or starts a fetch. The fetch lasts while
-// anyone waits for it, whoever started it.
+// get returns a kept value, or waits for another caller's fetch, or makes its
+// own. Unlike singleflight, each caller answers to its own context.
 func (c *cache[V]) get(ctx context.Context, key Ref, now time.Time, load fetchFunc[V]) (V, error) {
-	c.mu.Lock()
-	if f := c.kept[key]; f != nil && now.Before(f.until) {
-		c.mu.Unlock()
-		return f.value, nil
+	for {
+		f, own := c.join(key, now)
+		if own {
+			return c.run(ctx, key, now, f, load)
+		}
+		select {
+		case <-f.done:
+			if f.settled {
+				return f.value, f.err
+			}
+		case <-ctx.Done():
+			var none V
+			return none, ctx.Err()
+		}
 	}
-	f := c.running[key]
-	if f == nil {
-		f = c.start(ctx, key, now, load)
-	}
-	f.waiters++
-	c.mu.Unlock()
-
-	select {
-	case <-f.done:
-		return f.value, f.err
-	case <-ctx.Done():
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if f.waiters--; f.waiters == 0 && c.running[key] == f {
-		f.cancel()
-		delete(c.running, key)
-	}
-	var none V
-	return none, ctx.Err()
 }
 
-func (c *cache[V]) start(ctx context.Context, key Ref, now time.Time, load fetchFunc[V]) *fetch[V] {
+// join returns the fetch that answers for key, and whether the caller must run it.
+func (c *cache[V]) join(key Ref, now time.Time) (f *fetch[V], own bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.kept[key]; f != nil && now.Before(f.until) {
+		return f, false
+	}
+	if f := c.running[key]; f != nil {
+		return f, false
+	}
 	if c.running == nil {
 		c.kept, c.running = map[Ref]*fetch[V]{}, map[Ref]*fetch[V]{}
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	f := &fetch[V]{done: make(chan struct{}), cancel: cancel}
-	c.running[key] = f
-	go func() {
-		defer close(f.done)
-		defer cancel()
-		f.value, f.until, f.err = load(ctx)
+	c.running[key] = &fetch[V]{done: make(chan struct{})}
+	return c.running[key], true
+}
+
+func (c *cache[V]) run(ctx context.Context, key Ref, now time.Time, f *fetch[V], load fetchFunc[V]) (V, error) {
+	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.running[key] != f {
-			return
-		}
 		delete(c.running, key)
-		if f.err == nil {
+		if f.settled && f.err == nil {
 			c.makeRoom(now)
 			c.kept[key] = f
 		}
+		close(f.done)
 	}()
-	return f
+	f.value, f.until, f.err = load(ctx)
+	f.settled = f.err == nil || ctx.Err() == nil
+	return f.value, f.err
 }
 
 // makeRoom drops what has expired, and any other entry if that is not enough.
 func (c *cache[V]) makeRoom(now time.Time) {
-	for key, f := range c.kept {
-		if !now.Before(f.until) {
-			delete(c.kept, key)
-		}
-	}
-	for key := range c.kept {
-		if len(c.kept) < maxCached {
-			return
-		}
-		delete(c.kept, key)
-	}
+	maps.DeleteFunc(c.kept, func(_ Ref, f *fetch[V]) bool { return !now.Before(f.until) })
+	maps.DeleteFunc(c.kept, func(Ref, *fetch[V]) bool { return len(c.kept) >= maxCached })
 }
 
 func (c *cache[V]) forget(key Ref) {

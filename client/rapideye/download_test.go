@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -119,10 +120,12 @@ func TestHopelessDownloadsStopAndLeaveNothing(t *testing.T) {
 			if name == "timeout" {
 				cfg.Timeout, cfg.MaxAttempts = 50*time.Millisecond, 100
 			}
+			var log strings.Builder
+			cfg.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 			dir := t.TempDir()
 			err := connect(t, cfg).DownloadVideo(t.Context(), walk, filepath.Join(dir, "walk.mp4"), nil)
 			left, _ := os.ReadDir(dir)
-			if err == nil || strings.Contains(err.Error(), signature) || len(left) > 0 || name == "403" && links.Load() != 5 {
+			if err == nil || strings.Contains(err.Error()+log.String(), signature) || len(left) > 0 || links.Load() == 0 || name == "403" && links.Load() != 5 {
 				t.Errorf("got %v after %d links, leaving %v", err, links.Load(), left)
 			}
 		})

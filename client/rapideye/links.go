@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -15,17 +14,11 @@ import (
 	"github.com/backstop/backstop/client"
 	"github.com/backstop/backstop/client/internal/loop"
 	"github.com/backstop/backstop/client/internal/shape"
-	"github.com/backstop/backstop/client/rapideye/internal/api"
 )
 
-var (
-	// ErrNoChecklist means that the inspection has no checklist, as is normal
-	// for some homes.
-	ErrNoChecklist = errors.New("the inspection has no checklist")
-	// ErrNoVideo means that the video is not ready, or that RapidEye doesn't
-	// know the inspection.
-	ErrNoVideo = errors.New("there is no video yet")
-)
+// ErrNoChecklist means that the inspection has no checklist, as is normal for
+// some homes.
+var ErrNoChecklist = errors.New("the inspection has no checklist")
 
 const (
 	reuseFor = time.Minute
@@ -35,17 +28,6 @@ const (
 	// A link must outlive the trip to whoever uses it.
 	expiryMargin = 10 * time.Second
 )
-
-// VideoLink is a signed download link. Treat it as a secret.
-type VideoLink struct {
-	URL string
-	// ExpiresAt is nil unless RapidEye stated it.
-	ExpiresAt *time.Time
-	// Raw is the JSON as the vendor sent it, or nil if the link came as a redirect.
-	Raw json.RawMessage
-
-	unreadableExpiry bool
-}
 
 // Inspection returns an inspection as it is now, or was at most a minute ago.
 // Concurrent calls share one request.
@@ -106,57 +88,6 @@ func (c *Client) Checklist(ctx context.Context, ref Ref) (*Checklist, error) {
 	return nil, listError(ErrNoChecklist)
 }
 
-// VideoLink returns a fresh link to an inspection's video. It needs no TaskID.
-// Concurrent calls share one request, and its answer is reused for a minute at
-// most, never past its expiry.
-func (c *Client) VideoLink(ctx context.Context, ref Ref) (VideoLink, error) {
-	ref = videoKey(ref)
-	now := c.loop.Config.Now()
-	link, err := c.videos.get(ctx, ref, now, func(ctx context.Context) (VideoLink, time.Time, error) {
-		link, err := c.fetchVideoLink(ctx, ref)
-		reuse := reuseFor
-		if link.ExpiresAt != nil {
-			reuse = min(reuse, link.ExpiresAt.Add(-expiryMargin).Sub(now))
-		} else if link.unreadableExpiry {
-			reuse = 0
-		}
-		return link, now.Add(reuse), err
-	})
-	link.Raw = bytes.Clone(link.Raw)
-	if link.ExpiresAt != nil {
-		link.ExpiresAt = new(*link.ExpiresAt)
-	}
-	return link, err
-}
-
-func videoKey(ref Ref) Ref {
-	ref.TaskID = ""
-	return ref.trimmed()
-}
-
-func (c *Client) fetchVideoLink(ctx context.Context, ref Ref) (VideoLink, error) {
-	answer, err := c.loop.Do(ctx, loop.Call{Route: "GET /v1/inspections/{inspection_id}/video", Build: func(base string) (*http.Request, error) {
-		if err := ref.check(); err != nil {
-			return nil, err
-		}
-		return api.NewGetVideoRequest(base, ref.InspectionID, &api.GetVideoParams{WorkspaceID: ref.WorkspaceID})
-	}})
-	if meansNoVideo(err) {
-		return VideoLink{}, fmt.Errorf("%w: %w", ErrNoVideo, err)
-	}
-	if err != nil {
-		return VideoLink{}, err
-	}
-	link, err := readVideoLink(answer.Response, answer.URL)
-	if err == nil {
-		err = c.checkLink(link.URL)
-	}
-	if err != nil {
-		return VideoLink{}, answer.Fail(err)
-	}
-	return link, nil
-}
-
 // checkLink admits https, and plain http where the API itself may use it.
 func (c *Client) checkLink(link string) error {
 	cfg := &c.loop.Config
@@ -169,16 +100,6 @@ func (c *Client) checkLink(link string) error {
 
 // source gives links to one file. With renew it passes over any kept answer.
 type source func(ctx context.Context, renew bool) (string, error)
-
-func (c *Client) videoSource(ref Ref) source {
-	return func(ctx context.Context, renew bool) (string, error) {
-		if renew {
-			c.videos.forget(videoKey(ref))
-		}
-		link, err := c.VideoLink(ctx, ref)
-		return link.URL, err
-	}
-}
 
 // imageSource finds the item with this id that follows skip others with the same id.
 func (c *Client) imageSource(ref Ref, itemID string, skip int) source {

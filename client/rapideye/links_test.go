@@ -95,21 +95,26 @@ func TestMissingIsToldFromUnreadable(t *testing.T) {
 
 func TestCancellingFailsOnlyThatCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls atomic.Int64
-		c := connect(t, stub.InMemory(signing(&calls)))
-		impatient := func() {
-			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		c := connect(t, stub.InMemory(signing(new(atomic.Int64))))
+		impatient := func(patience time.Duration) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			if _, err := c.VideoLink(ctx, walk); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("got %v", err)
 			}
 		}
-		impatient() // alone, so its request is dropped
-		go impatient()
+		go impatient(500 * time.Millisecond) // makes the request, and drops it
 		synctest.Wait()
-		if link, err := c.VideoLink(t.Context(), walk); err != nil || !strings.HasSuffix(link.URL, "call=2") || calls.Load() != 2 {
-			t.Errorf("got %+v, %v after %d calls", link, err, calls.Load())
+		go impatient(100 * time.Millisecond) // only waits
+		var patient sync.WaitGroup
+		for range 10 {
+			patient.Go(func() {
+				if link, err := c.VideoLink(t.Context(), walk); err != nil || !strings.HasSuffix(link.URL, "call=2") {
+					t.Errorf("got %+v, %v", link, err)
+				}
+			})
 		}
+		patient.Wait()
 	})
 }
 
@@ -188,5 +193,99 @@ func TestLinkHandler(t *testing.T) {
 	}
 	if _, err := connect(t, stub.InMemory(nil)).LinkHandler(nil); err == nil {
 		t.Error("a handler was built with no authorisation")
+	}
+}
+
+func TestDeadlineKeepsTheLastFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := stub.InMemory(stub.Reply(503, ""))
+		cfg.RetryDelay = time.Minute
+		c := connect(t, cfg)
+		for name, call := range map[string]func(context.Context) error{
+			"Checklist": func(ctx context.Context) error { _, err := c.Checklist(ctx, walk); return err },
+			"VideoLink": func(ctx context.Context) error { _, err := c.VideoLink(ctx, walk); return err },
+		} {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			err := call(ctx)
+			cancel()
+			if failure, ok := errors.AsType[*client.Error](err); !ok || failure.Status != 503 || !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+	})
+}
+
+func TestFailureIsSharedButNotKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int64
+		c := connect(t, stub.InMemory(stub.Script(&calls, func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(time.Second)
+			w.WriteHeader(http.StatusNotFound)
+		}, signing(new(atomic.Int64)))))
+		var all sync.WaitGroup
+		for range 30 {
+			all.Go(func() {
+				if _, err := c.VideoLink(t.Context(), walk); !errors.Is(err, rapideye.ErrNoVideo) {
+					t.Errorf("got %v", err)
+				}
+			})
+		}
+		all.Wait()
+		if _, err := c.VideoLink(t.Context(), walk); err != nil || calls.Load() != 2 {
+			t.Errorf("got %v after %d calls", err, calls.Load())
+		}
+		if printed := fmt.Sprintf("%v %+[1]v %#[1]v", c); strings.Contains(printed, "files.test") || strings.Contains(printed, stub.Key) {
+			t.Errorf("the client prints as %s", printed)
+		}
+	})
+}
+
+// There net/http or the inbox can recover it. Anywhere else it ends the process.
+func TestTransportsPanicStaysWithItsCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := connect(t, stub.InMemory(stub.Script(new(atomic.Int64), func(http.ResponseWriter, *http.Request) {
+			time.Sleep(time.Second)
+			panic("in the transport")
+		}, signing(new(atomic.Int64)))))
+		go func() {
+			defer func() {
+				if recover() == nil {
+					t.Error("the caller saw no panic")
+				}
+			}()
+			_, _ = c.VideoLink(t.Context(), walk)
+		}()
+		synctest.Wait()
+		if link, err := c.VideoLink(t.Context(), walk); err != nil || link.URL == "" {
+			t.Errorf("the caller that shared the request got %+v, %v", link, err)
+		}
+	})
+}
+
+func TestVideoURL(t *testing.T) {
+	cfg := stub.InMemory(func(http.ResponseWriter, *http.Request) { t.Error("a call was made") })
+	cfg.BaseURL = "https://api.test/proxy/v1/"
+	for id, want := range map[string]string{
+		"insp":    "https://api.test/proxy/v1/inspections/insp/video",
+		" a?b#c ": "https://api.test/proxy/v1/inspections/a%3Fb%23c/video",
+		"":        "", "..": "", "a/b": "",
+	} {
+		if got := connect(t, cfg).VideoURL(id); got != want {
+			t.Errorf("%q: got %q, want %q", id, got, want)
+		}
+	}
+}
+
+func TestEventsVideoURLIsNeverCalled(t *testing.T) {
+	other := stub.Serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the other origin was called") })
+	event := rapideye.InspectionCompleted{WorkspaceID: "w+s; &", InspectionID: "a?b", VideoURL: other.BaseURL + "/v1/inspections/a/video"}
+	c := connect(t, stub.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/inspections/a?b/video" || r.URL.Query().Get("workspace_id") != event.WorkspaceID {
+			t.Errorf("asked for %s", r.RequestURI)
+		}
+		http.Redirect(w, r, other.BaseURL+"/v?s=1", http.StatusFound)
+	}))
+	if link, err := c.VideoLink(t.Context(), event.Ref()); err != nil || link.URL != other.BaseURL+"/v?s=1" {
+		t.Errorf("got %+v, %v", link, err)
 	}
 }
