@@ -25,9 +25,11 @@ var (
 	ErrUnexpectedShape = errors.New("unexpected answer")
 	// ErrOutcomeUnknown means that a request which changes something may have
 	// been accepted, and charged for. Repeat it only with
-	// [Error.IdempotencyKey]. Any other error means that the call had no
-	// effect. So that it cannot pass for a refusal, such an error matches no
-	// other sentinel but [ErrUnexpectedShape].
+	// [Error.IdempotencyKey]. So that it cannot pass for a refusal, it comes with
+	// no other sentinel but [ErrUnexpectedShape].
+	//
+	// Any other error means that this call had no effect. If the call was such a
+	// repeat, the first one is still in doubt.
 	ErrOutcomeUnknown = errors.New("the outcome is unknown: the request may have been accepted")
 )
 

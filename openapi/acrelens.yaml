@@ -19,7 +19,7 @@ paths:
     post:
       operationId: analyze
       x-evidence: documented
-      summary: Order one report. It costs money, with a test key too.
+      summary: Order one report. It costs money, reportedly with a test key too.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -341,7 +341,7 @@ components:
           maxItems: 50
           items: {$ref: "#/components/schemas/AnalyzeRequest"}
         delivery_mode: {$ref: "#/components/schemas/DeliveryMode"}
-        webhook_url: {type: string, description: Takes the place of the account's webhook URL.}
+        webhook_url: {type: string, x-evidence: documented, description: Takes the place of the account's webhook URL.}
         metadata:
           type: object
           additionalProperties: {type: string}

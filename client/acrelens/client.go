@@ -1,9 +1,9 @@
 // Package acrelens is a client for AcreLens's land reports, with the models of
 // its answers and webhooks.
 //
-// Orders cost money, with test keys too. Every attempt of one order carries
-// the same Idempotency-Key and the same bytes, and an error that does not match
-// [client.ErrOutcomeUnknown] means that the call was not charged for.
+// Orders cost money, reportedly with test keys too. Every attempt of one order
+// carries the same Idempotency-Key and the same bytes, and an error that does
+// not match [client.ErrOutcomeUnknown] means that the call was not charged for.
 //
 // This client does not watch what it orders: if a report's webhook is lost,
 // nothing recovers it. For that, submit through package poller.

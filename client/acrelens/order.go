@@ -28,6 +28,9 @@ type BatchAccepted struct {
 
 // Analyze orders one report, which costs money. An empty idempotencyKey is
 // replaced by a new one; give your own to repeat an order safely.
+//
+// It does not watch the report: if the webhook is lost, nothing recovers it.
+// Package poller's Reports.Submit orders and watches in one call.
 func (c *Client) Analyze(ctx context.Context, req AnalyzeRequest, idempotencyKey string) (*AnalyzeAccepted, error) {
 	answer, err := c.loop.Get(ctx, analyzeCall(req, idempotencyKey))
 	if err != nil {
@@ -43,6 +46,9 @@ func (c *Client) Analyze(ctx context.Context, req AnalyzeRequest, idempotencyKey
 // Batch orders 2 to 50 reports, each of which costs money. idempotencyKey is
 // as for [Client.Analyze]. If an order was accepted but its answer is partly
 // unreadable, what could be read comes with the error.
+//
+// It watches neither the batch nor its reports: if a webhook is lost, nothing
+// recovers it. Package poller's Reports.SubmitBatch orders and watches in one call.
 func (c *Client) Batch(ctx context.Context, req BatchRequest, idempotencyKey string) (*BatchAccepted, error) {
 	answer, err := c.loop.Get(ctx, batchCall(req, idempotencyKey))
 	if err != nil {

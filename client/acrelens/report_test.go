@@ -129,3 +129,37 @@ func TestFreeRoutes(t *testing.T) {
 		t.Errorf("got %+v, %v", health, err)
 	}
 }
+
+func TestFinalStatusInAnyLetterCase(t *testing.T) {
+	for status, want := range map[string]error{"Completed": nil, "FAILED": acrelens.ErrReportFailed} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			report, err := connect(t, stub.InMemory(stub.Reply(200, `{"status":"`+status+`"}`))).WaitForReport(ctx, "r")
+			if !errors.Is(err, want) || report == nil {
+				t.Errorf("%s: got %+v, %v", status, report, err)
+			}
+		})
+	}
+}
+
+func TestNullScoreIsNoScore(t *testing.T) {
+	var report acrelens.Report
+	err := json.Unmarshal([]byte(`{"scores":{"overall":5,"sub_scores":{"solar":0,"water":null}}}`), &report)
+	if got := fmt.Sprint(report.Scores.SubScores); err != nil || got != "map[solar:0]" || *report.Scores.Overall != 5 {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestPollURLIsNeverCalled(t *testing.T) {
+	other := stub.Serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the other origin was called") })
+	poll := `{"report_id":"r","status":"processing","poll_url":"` + other.BaseURL + `/v1/reports/r"}`
+	c := connect(t, stub.Serve(t, stub.Script(new(atomic.Int64), stub.Reply(202, poll), stub.Reply(202, poll), stub.Reply(200, `{"status":"completed"}`))))
+	order, err := c.Analyze(t.Context(), parcel, "")
+	if err == nil {
+		_, err = c.WaitForReport(t.Context(), order.ReportID)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}

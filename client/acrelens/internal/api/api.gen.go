@@ -127,14 +127,14 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
-	// AnalyzeWithBody Order one report. It costs money, with a test key too.
+	// AnalyzeWithBody Order one report. It costs money, reportedly with a test key too.
 	//
 	// Takes any type of body and a specified content type.
 	//
 	// Corresponds with POST /v1/analyze (the `Analyze` operationId).
 	AnalyzeWithBody(ctx context.Context, params *AnalyzeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// Analyze Order one report. It costs money, with a test key too.
+	// Analyze Order one report. It costs money, reportedly with a test key too.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -195,7 +195,7 @@ type ClientInterface interface {
 	GetUsage(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
-// AnalyzeWithBody Order one report. It costs money, with a test key too.
+// AnalyzeWithBody Order one report. It costs money, reportedly with a test key too.
 //
 // Takes any type of body and a specified content type.
 //
@@ -212,7 +212,7 @@ func (c *Client) AnalyzeWithBody(ctx context.Context, params *AnalyzeParams, con
 	return c.Client.Do(req)
 }
 
-// Analyze Order one report. It costs money, with a test key too.
+// Analyze Order one report. It costs money, reportedly with a test key too.
 //
 // Takes a body of the `application/json` content type.
 //
