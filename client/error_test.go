@@ -76,7 +76,7 @@ func TestUnreadableAnswersAreTypedErrors(t *testing.T) {
 		"empty":         {stub.Reply(200, ""), 200, 1, true},
 		"null":          {stub.Reply(200, "null"), 200, 1, true},
 		"endless":       {endless, 200, 1, true},
-		"endless 503":   {func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(503); endless(w, r) }, 503, 4, false},
+		"endless 503":   {func(w http.ResponseWriter, r *http.Request) { stub.Reply(503, "")(w, r); endless(w, r) }, 503, 4, false},
 		"cut short":     {stub.Reply(200, "{", "Content-Length", "9"), 200, 4, false},
 		"cut off":       {stub.Cut, 0, 4, false},
 	} {

@@ -123,6 +123,7 @@ func TestDecodingErrorsNameTheField(t *testing.T) {
 		{webhook.RapidEye, webhook.TypeInspectionFailed, ``, "pruned"},
 		{webhook.AcreLens, webhook.TypeReportCompleted, `{"estimated_costs":{"well":{"low":"a lot"}}}`, "estimated_costs"},
 		{webhook.AcreLens, webhook.TypeReportFailed, `{"report_id":7}`, `"report_id"`},
+		{webhook.AcreLens, webhook.TypeReportCompleted, `{"scores":{"overall":"A"}}`, `"scores.overall"`},
 	} {
 		if err := handle(t, c.vendor, c.eventType, []byte(c.body)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want a mention of %s", c.body, err, c.want)

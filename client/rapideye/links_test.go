@@ -267,7 +267,7 @@ func TestVideoURL(t *testing.T) {
 	cfg.BaseURL = "https://api.test/proxy/v1/"
 	for id, want := range map[string]string{
 		"insp":    "https://api.test/proxy/v1/inspections/insp/video",
-		" a?b#c ": "https://api.test/proxy/v1/inspections/a%3Fb%23c/video",
+		"a?b#c\n": "https://api.test/proxy/v1/inspections/a%3Fb%23c/video",
 		"":        "", "..": "", "a/b": "",
 	} {
 		if got := connect(t, cfg).VideoURL(id); got != want {
