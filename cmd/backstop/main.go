@@ -28,7 +28,11 @@ func main() {
 	if err == nil {
 		return
 	}
-	if !errors.Is(err, errReported) {
+	switch {
+	case errors.Is(err, errReported):
+	case a.started && a.logFormat == "json":
+		a.log.Error("failed", "error", redact.Error(err))
+	default:
 		fmt.Fprintln(os.Stderr, "backstop:", printable(redact.Text(err.Error())))
 	}
 	if _, usage := errors.AsType[usageError](err); usage || !a.started {

@@ -2,18 +2,13 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/backstop/backstop"
-	"github.com/backstop/backstop/inbox"
-	"github.com/backstop/backstop/inbox/postgres"
-	"github.com/backstop/backstop/inbox/sqlite"
 )
 
 // An app holds what the commands share.
@@ -21,56 +16,126 @@ type app struct {
 	db  string
 	log *slog.Logger
 
+	logFormat, logLevel string
+
 	// started is set once cobra has accepted the command line.
 	started bool
 }
 
+const rootHelp = `Backstop gets you every RapidEye inspection and AcreLens report, whether its
+webhook came once, five times, late or never.
+
+Environment:
+  BACKSTOP_DB                  a SQLite path or a postgres:// URL (default backstop.db)
+  RAPIDEYE_API_KEY, ACRELENS_API_KEY
+                               API keys, for polling and links
+  RAPIDEYE_WEBHOOK_SECRET, ACRELENS_WEBHOOK_SECRET
+                               signing secrets, for receiving and --forward
+  any of those four + _PREVIOUS, _FILE or _PREVIOUS_FILE
+                               the old value during a rotation; a file that holds the value
+  RAPIDEYE_WAIT, ACRELENS_WAIT how long a webhook is given, such as 2h or 0
+  RAPIDEYE_RATE, ACRELENS_RATE the key's limit in requests a second
+  BACKSTOP_POLL_SHARE          the poller's share of that limit, up to 1
+  RAPIDEYE_BASE_URL, ACRELENS_BASE_URL
+                               another host for the API, such as the sandbox
+  RAPIDEYE_KEY_HEADER, ACRELENS_KEY_HEADER
+                               a header for the key, in place of Authorization
+  BACKSTOP_ALLOW_HTTP          true permits a plain http base URL beyond loopback
+  ACRELENS_MISMATCH_401        true answers a wrong signature with 401, not 429
+
+Exit codes: 0 done; 1 something could not be asked, read or handed over;
+2 wrong usage or settings.`
+
 func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCaseInsensitive = true
 	root := &cobra.Command{
-		Use:           "backstop",
-		Short:         "Get every RapidEye inspection and AcreLens report, even when its webhook never comes",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			a.started, a.log = true, slog.New(slog.NewTextHandler(os.Stderr, nil))
-			return nil
-		},
+		Use:  "backstop",
+		Long: rootHelp,
+		Example: `  backstop demo
+  backstop watch acrelens rpt_123 && backstop reconcile --now --print`,
+		Version:           builtVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
 	}
-	root.PersistentFlags().StringVar(&a.db, "db", "", "a SQLite path or a postgres:// URL (default $BACKSTOP_DB, or backstop.db)")
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.db, "db", "", "a SQLite path or a postgres:// URL (default $BACKSTOP_DB, or backstop.db)")
+	a.logFormat, a.logLevel = "text", "info"
+	choiceFlag(root, flags, &a.logFormat, "log-format", "how to write logs", "text", "json")
+	choiceFlag(root, flags, &a.logLevel, "log-level", "the least that is logged", "debug", "info", "warn", "error")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+
+	root.AddCommand(a.serveCommand(), a.watchCommand(), a.reconcileCommand(), a.statusCommand(), a.eventsCommand(), a.submitsCommand())
 	root.AddCommand(a.toolCommands()...)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	finishCommands(root)
 	return root
 }
 
-// settings reads the environment.
-func (a *app) settings() (backstop.Config, error) {
-	cfg := backstop.FromEnv()
-	if err := cfg.Err(); err != nil {
-		return cfg, usageError{err}
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	// Cobra checks these only after this hook, too late to count as wrong usage.
+	if err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		return err
 	}
-	cfg.RapidEye.API.Logger, cfg.AcreLens.API.Logger = a.log, a.log
-	return cfg, nil
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(a.logLevel)); err != nil {
+		return err
+	}
+	options := &slog.HandlerOptions{Level: level}
+	a.started, a.log = true, slog.New(slog.NewTextHandler(os.Stderr, options))
+	if a.logFormat == "json" {
+		a.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	slog.SetDefault(a.log)
+	return nil
 }
 
-// location is where the inbox is. It may hold a password.
-func (a *app) location() string {
-	return cmp.Or(strings.TrimSpace(a.db), strings.TrimSpace(os.Getenv("BACKSTOP_DB")), "backstop.db")
-}
-
-// openInbox fails with [inbox.ErrNoInbox] if there is none, unless it is to create one.
-func (a *app) openInbox(ctx context.Context, create bool) (*inbox.Inbox, error) {
-	open, openExisting := sqlite.Open, sqlite.OpenExisting
-	if scheme, _, isURL := strings.Cut(a.location(), "://"); isURL {
-		if scheme != "postgres" && scheme != "postgresql" {
-			return nil, usagef("the database must be a SQLite path or a postgres:// URL, not %s://", scheme)
+// finishCommands gives cobra's own commands their examples, and makes a missing
+// or unknown subcommand an error, where cobra would show the help and exit 0.
+func finishCommands(cmd *cobra.Command) {
+	switch {
+	case cmd.Name() == "help":
+		cmd.Example = "  backstop help events list"
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if topic, rest, _ := cmd.Root().Find(args); len(rest) > 0 {
+				return wantSubcommand(topic, rest)
+			}
+			return nil
 		}
-		open, openExisting = postgres.Open, postgres.OpenExisting
+	case cmd.Name() == "completion":
+		cmd.Example = "  source <(backstop completion bash)"
+	case cmd.HasParent() && cmd.Parent().Name() == "completion":
+		cmd.Example = "  " + cmd.CommandPath() + " > backstop-completion"
 	}
-	if !create {
-		open = openExisting
+	if !cmd.Runnable() {
+		cmd.Args, cmd.RunE, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, wantSubcommand, 2
 	}
-	box, err := open(ctx, a.location(), inbox.WithLogger(a.log))
-	if errors.Is(err, inbox.ErrNoInbox) {
-		return nil, usagef("%w: point --db or BACKSTOP_DB at yours, or create one with `backstop serve` or `backstop watch`", err)
+	for _, sub := range cmd.Commands() {
+		finishCommands(sub)
 	}
-	return box, err
+}
+
+func wantSubcommand(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	remedy := fmt.Sprintf("`%s` takes one of %s; see `%[1]s --help`", cmd.CommandPath(), strings.Join(names, ", "))
+	if len(args) == 0 {
+		return usagef("a command is missing: %s", remedy)
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		remedy = "did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return usagef("unknown command %q: %s", args[0], remedy)
+}
+
+func builtVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// A parsedFlag is a flag whose value is checked as the command line is read.
+type parsedFlag struct {
+	kind, text string
+	parse      func(string) error
+}
+
+func (f *parsedFlag) Type() string   { return f.kind }
+func (f *parsedFlag) String() string { return f.text }
+
+// Set refuses an empty value. That is usually a shell variable that is not set,
+// and taking it for no filter would widen what the command changes.
+func (f *parsedFlag) Set(text string) error {
+	if f.text = strings.TrimSpace(text); f.text == "" {
+		return errors.New("it is empty")
+	}
+	return f.parse(f.text)
+}
+
+func textFlag(cmd *cobra.Command, into *string, name, usage string) {
+	cmd.Flags().Var(&parsedFlag{"string", *into, func(text string) error {
+		*into = text
+		return nil
+	}}, name, usage)
+}
+
+func choiceFlag[T ~string](cmd *cobra.Command, flags *pflag.FlagSet, into *T, name, usage string, choices ...T) {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	flags.Var(&parsedFlag{"string", string(*into), func(text string) error {
+		if *into = T(strings.ToLower(text)); !slices.Contains(choices, *into) {
+			return fmt.Errorf("want one of %s", strings.Join(names, ", "))
+		}
+		return nil
+	}}, name, usage+": "+strings.Join(names, ", "))
+	completeWith(cmd, name, names)
+}
+
+func completeWith(cmd *cobra.Command, flag string, values []string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func vendorFlag(cmd *cobra.Command, into *string) {
+	choiceFlag(cmd, cmd.Flags(), into, "vendor", "only this vendor's", vendorNames...)
+}
+
+func momentFlag(cmd *cobra.Command, into *time.Time, name, usage string) {
+	cmd.Flags().Var(&parsedFlag{kind: "when", parse: func(text string) (err error) {
+		*into, err = parseMoment(text, time.Now())
+		return err
+	}}, name, usage+": a date, a time, or a duration such as 3d")
+}
+
+func spanFlag(cmd *cobra.Command, into *time.Duration, name, usage string) {
+	cmd.Flags().Var(&parsedFlag{kind: "duration", parse: func(text string) (err error) {
+		*into, err = parseSpan(text)
+		return err
+	}}, name, usage)
+}

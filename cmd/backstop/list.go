@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// listFlags are those of every command that lists.
+type listFlags struct {
+	limit  uint
+	asJSON bool
+}
+
+func (f *listFlags) add(cmd *cobra.Command) {
+	cmd.Flags().UintVar(&f.limit, "limit", 50, "the most to show, or 0 for all")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "write a JSON array")
+}
+
+// writeList streams a table or a JSON array, so that a long list takes little memory.
+func writeList[T any](f listFlags, things string, items iter.Seq2[T, error], header string, row func(T) []string) error {
+	const alignedRows = 1000
+	out := bufio.NewWriter(os.Stdout)
+	table := newTable(out)
+	var shown uint
+	note := "no " + things + " match\n"
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if note = ""; shown == f.limit && f.limit > 0 {
+			note = fmt.Sprintf("more %s match than these %d: raise --limit, or set it to 0 for all\n", things, shown)
+			break
+		}
+		if f.asJSON {
+			line, err := json.Marshal(item)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "%s\n%s", pick(shown == 0, "[", ","), line)
+		} else {
+			fmt.Fprint(table, pick(shown == 0, header+"\n", ""))
+			writeRow(table, row(item)...)
+		}
+		if shown++; shown%alignedRows == 0 {
+			table.Flush()
+		}
+	}
+	if f.asJSON {
+		fmt.Fprintln(out, pick(shown == 0, "[]", "\n]"))
+	}
+	table.Flush()
+	// A bufio.Writer keeps its first error.
+	err := out.Flush()
+	fmt.Fprint(os.Stderr, note)
+	return err
+}
+
+func pick(first bool, a, b string) string {
+	if first {
+		return a
+	}
+	return b
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+func writeRow(table io.Writer, cells ...string) {
+	for i, text := range cells {
+		cells[i] = pick(text == "", "-", cell(text))
+	}
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
+}
+
+// shownTime is in a form that --since and --until take.
+func shownTime(t time.Time) string { return pick(t.IsZero(), "", t.Local().Format(time.RFC3339)) }
+
+// shortened keeps an error from filling the screen. The JSON holds all of it.
+func shortened(text string) string {
+	const most = 160
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}
+
+// writeCount reports how many things a command changed.
+func writeCount(asJSON bool, verb string, n int, thing string) error {
+	if asJSON {
+		return writeJSON(os.Stdout, map[string]int{verb: n})
+	}
+	_, err := fmt.Println(verb, counted(n, thing))
+	return err
+}
+
+func counted(n int, thing string) string {
+	return fmt.Sprintf("%d %s%s", n, thing, pick(n == 1, "", pick(strings.HasSuffix(thing, "ch"), "es", "s")))
+}

@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+
+	"github.com/backstop/backstop"
+	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/internal/redact"
+	"github.com/backstop/backstop/internal/sink"
+	"github.com/backstop/backstop/metrics"
+)
+
+const (
+	// A delivery is answered within 8 seconds. With the handlers' 20 this fits Kubernetes's 30.
+	deliveryGrace = 9 * time.Second
+	healthTimeout = 2 * time.Second
+)
+
+type serveFlags struct {
+	listen, metrics string
+	sink            sinkFlags
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	f := serveFlags{listen: "127.0.0.1:8080"}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Receive webhooks, poll for the missed ones, and hand events over",
+		Long: `Receives POST /webhooks/rapideye and /webhooks/acrelens, polls for what never
+came, and hands events to --print or --forward. With neither, they stay in the
+inbox for the backend that shares it. GET /healthz tells whether the database answers.
+
+It speaks plain HTTP: put a proxy with HTTPS in front. It creates the database
+if there is none.`,
+		Example: `  backstop serve --print
+  backstop serve --listen :8080 --metrics :9090 --log-format json \
+    --forward rapideye=http://127.0.0.1:3000/hooks/rapideye`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
+	}
+	textFlag(cmd, &f.listen, "listen", "the `ADDRESS` for webhooks")
+	textFlag(cmd, &f.metrics, "metrics", "serve Prometheus's /metrics on this other `ADDRESS`")
+	f.sink.add(cmd)
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, f *serveFlags) error {
+	cfg, err := a.checkedSettings()
+	if err != nil {
+		return err
+	}
+	if err := a.checkSink(&f.sink, &cfg); err != nil {
+		return err
+	}
+	if !isSetUp(&cfg.RapidEye) && !isSetUp(&cfg.AcreLens) && f.sink.vendors == nil {
+		return usagef("there is nothing to serve: set RAPIDEYE_WEBHOOK_SECRET or ACRELENS_WEBHOOK_SECRET to receive, " +
+			"and RAPIDEYE_API_KEY or ACRELENS_API_KEY to poll; or try `backstop demo`")
+	}
+	listeners := make(map[string]net.Listener)
+	for flag, address := range map[string]string{"listen": f.listen, "metrics": f.metrics} {
+		if address == "" {
+			continue
+		}
+		if listeners[flag], err = net.Listen("tcp", address); err != nil {
+			return usagef("--%s needs a free HOST:PORT: %w", flag, err)
+		}
+		defer listeners[flag].Close()
+	}
+
+	box, err := a.openInbox(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer box.Close()
+	serving, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	bs, err := f.sink.attach(ctx, box, cfg, fail)
+	if err != nil {
+		return err
+	}
+	a.logSinks(&f.sink, &cfg)
+
+	if listener := listeners["metrics"]; listener != nil {
+		defer a.startServer(listener, metricsRoutes(bs), fail).Close()
+		a.log.Info("serving metrics", "address", listener.Addr().String())
+	}
+	server := a.startServer(listeners["listen"], a.webhookRoutes(bs), fail)
+	a.log.Info("listening", "address", listeners["listen"].Addr().String())
+
+	// Handlers go on until the last delivery is answered.
+	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(serving, func() {
+		defer stopRunning()
+		a.log.Info("stopping")
+		grace, cancel := context.WithTimeout(running, deliveryGrace)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			a.log.Warn("cut off unfinished requests, which the vendors will send again")
+			server.Close()
+		}
+	})
+	err = bs.Run(running)
+	if cause := context.Cause(serving); !errors.Is(cause, context.Cause(ctx)) {
+		return errors.Join(cause, err)
+	}
+	return err
+}
+
+func (a *app) logSinks(s *sinkFlags, cfg *backstop.Config) {
+	for _, vendor := range vendorNames {
+		switch forwarder, forwarding := s.forwarders[vendor]; {
+		case forwarding:
+			a.log.Info("forwarding events", "vendor", vendor, "to", forwarder.String())
+		case s.name(vendor) != "":
+			a.log.Info("printing events", "vendor", vendor)
+		case isSetUp(settingsOf(cfg, vendor)):
+			a.log.Info("no sink: events stay in the inbox for the backend that shares it", "vendor", vendor)
+		}
+	}
+}
+
+func (a *app) startServer(listener net.Listener, handler http.Handler, fail func(error)) *http.Server {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      40 * time.Second,
+		// Longer than a load balancer's, so that it never sends on a connection that is being closed.
+		IdleTimeout:    11 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			fail(err)
+		}
+	}()
+	return server
+}
+
+// webhookRoutes uses no ServeMux, which redirects an untidy path. Neither vendor would follow.
+func (a *app) webhookRoutes(bs *backstop.Backstop) http.Handler {
+	receiver := sink.RefuseLoops(bs.Inbox(), bs)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch route := strings.ToLower(path.Clean(r.URL.Path)); {
+		case path.Dir(route) == "/webhooks":
+			receiver.ServeHTTP(w, r)
+		case route == "/healthz":
+			a.serveHealth(w, r, bs.Inbox())
+		default:
+			http.Error(w, "no such route: webhooks go to /webhooks/rapideye and /webhooks/acrelens", http.StatusNotFound)
+		}
+	})
+}
+
+func (a *app) serveHealth(w http.ResponseWriter, r *http.Request, box *inbox.Inbox) {
+	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+	defer cancel()
+	w.Header().Set("Cache-Control", "no-store")
+	// Unlike a ping, this reads one of the inbox's tables.
+	if _, err := box.FindWatches(ctx, inbox.WatchKey{ID: "healthz"}); err != nil {
+		a.log.Warn("the health check failed", "error", redact.Error(err))
+		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func metricsRoutes(bs *backstop.Backstop) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics.NewCollector(bs), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	return mux
+}

@@ -1,0 +1,80 @@
+// Package sink holds the command's handlers: one prints events, one forwards
+// them to a receiver, and one narrows either to some types.
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/backstop/backstop/inbox"
+)
+
+// PrintWorker is how a [Printer] must be run.
+var PrintWorker = inbox.WorkerConfig{
+	Name:        "print",
+	Concurrency: 1,
+	// A reader that is slow is no fault of the event's, so it must cost no attempt.
+	Timeout:       100 * 365 * 24 * time.Hour,
+	ShutdownGrace: 500 * time.Millisecond,
+}
+
+// A Printer writes each event as one line of JSON.
+type Printer struct {
+	stop func(error)
+
+	mu      sync.Mutex
+	encoder *json.Encoder
+	broken  bool
+}
+
+// NewPrinter returns a printer to out. Once a write has failed it calls stop,
+// which must end the workers' run, and leaves every event as it was.
+func NewPrinter(out io.Writer, stop func(error)) *Printer {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return &Printer{stop: stop, encoder: encoder}
+}
+
+// Handle prints ev with a single write.
+func (p *Printer) Handle(ctx context.Context, ev inbox.Event) error {
+	if p.print(ctx, ev) {
+		return nil
+	}
+	// A worker counts no attempt against a handler that it has stopped.
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (p *Printer) print(ctx context.Context, ev inbox.Event) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.broken || ctx.Err() != nil {
+		return false
+	}
+	err := p.encoder.Encode(struct {
+		ID      string          `json:"id"`
+		Vendor  string          `json:"vendor"`
+		Type    string          `json:"type"`
+		Source  inbox.Source    `json:"source"`
+		Late    bool            `json:"late"`
+		Payload json.RawMessage `json:"payload"`
+	}{ev.ID, ev.Vendor, ev.Type, ev.Source, ev.Late, Payload(ev.Body)})
+	if p.broken = err != nil; p.broken {
+		p.stop(fmt.Errorf("could not print, so the remaining events stay in the inbox: %w", err))
+	}
+	return !p.broken
+}
+
+// Payload returns body if it is JSON, and otherwise body as a JSON string.
+func Payload(body []byte) json.RawMessage {
+	if json.Valid(body) && utf8.Valid(body) {
+		return body
+	}
+	quoted, _ := json.Marshal(string(body)) // a string always encodes
+	return quoted
+}
