@@ -65,7 +65,7 @@ func (v *Vendor) open(account Account, idSeed uint64) error {
 	v.stats.Calls = map[string]int{}
 	v.held = map[string]*delivery{}
 	v.issueKey(account.Key)
-	v.secret = cmp.Or(strings.TrimSpace(account.Secret), v.madeUpSecret())
+	v.secret = cmp.Or(strings.TrimSpace(account.Secret), DefaultSecret(v.name))
 	if _, err := (Message{Vendor: v.name, Type: "check", EventID: "check"}).Sign(v.s.Now(), v.secret); err != nil {
 		return fmt.Errorf("sandbox: %s secret: %w", v.name, err)
 	}
@@ -155,12 +155,15 @@ func (v *Vendor) RotateSecret() string {
 	defer v.s.lock()()
 	v.rotations++
 	v.oldSecret, v.oldSecretUntil = v.secret, v.s.Now().Add(v.secretOverlap)
-	v.secret = v.madeUpSecret()
+	v.secret = madeUpSecret(v.name, v.rotations)
 	return v.secret
 }
 
-func (v *Vendor) madeUpSecret() string {
-	return "whsec_" + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-sandbox-secret-%06d", v.name, v.rotations+1))
+// DefaultSecret is the signing secret that "rapideye" or "acrelens" starts with, unless [Account.Secret] is set.
+func DefaultSecret(vendor string) string { return madeUpSecret(vendor, 0) }
+
+func madeUpSecret(vendor string, rotations int) string {
+	return "whsec_" + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-sandbox-secret-%06d", vendor, rotations+1))
 }
 
 // SetRateLimit allows each key so many requests in any window of real time. NoLimit turns the limit off.
