@@ -1,6 +1,7 @@
 package poller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +16,15 @@ import (
 )
 
 const (
-	// outageAfter is how many asks in a row must get no answer to end a pass.
+	// outageAfter is how many asks in a row must get no answer for the rest of their kind to be left.
 	outageAfter  = 20
 	mostFailures = 20
 
 	leasePoll    = 200 * time.Millisecond
 	storeTimeout = 30 * time.Second
 )
+
+var errOutage = errors.New("the API seems to be down")
 
 // PassOptions change one pass.
 type PassOptions struct {
@@ -111,25 +114,32 @@ func (p *pass) askAll(ctx context.Context) error {
 		nextBy = nextBy.AddDate(100, 0, 0)
 		owedBy = nextBy
 	}
+	var outage error
 	for _, source := range p.cfg.Sources {
-		asking, askCtx := errgroup.WithContext(ctx)
-		asking.SetLimit(p.cfg.Concurrency)
-		var listErr error
-		for watch, err := range p.box.DueWatches(askCtx, p.vendor, source.Kind(), owedBy, nextBy) {
-			if listErr = err; err != nil || askCtx.Err() != nil {
-				break
-			}
-			if p.firstSight(watch.String()) {
-				asking.Go(func() error { return p.ask(askCtx, source, watch) })
-			}
-		}
-		for _, err := range []error{asking.Wait(), ctx.Err(), listErr} {
-			if err != nil {
-				return err
-			}
+		// What looks like an outage may be of one route only, so the other kinds get their turn.
+		if err := p.askKind(ctx, source, owedBy, nextBy); errors.Is(err, errOutage) {
+			outage = err
+		} else if err != nil {
+			return err
 		}
 	}
-	return nil
+	return outage
+}
+
+func (p *pass) askKind(ctx context.Context, source Source, owedBy, nextBy time.Time) error {
+	p.unanswered = 0
+	asking, askCtx := errgroup.WithContext(ctx)
+	asking.SetLimit(p.cfg.Concurrency)
+	var listErr error
+	for watch, err := range p.box.DueWatches(askCtx, p.vendor, source.Kind(), owedBy, nextBy) {
+		if listErr = err; err != nil || askCtx.Err() != nil {
+			break
+		}
+		if p.firstSight(watch.String()) {
+			asking.Go(func() error { return p.ask(askCtx, source, watch) })
+		}
+	}
+	return cmp.Or(asking.Wait(), ctx.Err(), listErr)
 }
 
 // ask puts one watch to its source. An error ends the pass.
@@ -226,7 +236,7 @@ func (p *pass) count(watch inbox.Watch, err error) error {
 	if !unanswered(err) {
 		p.unanswered = 0
 	} else if p.unanswered++; p.unanswered >= outageAfter {
-		return fmt.Errorf("the API seems to be down: %d asks in a row got no answer, the last with: %w", outageAfter, err)
+		return fmt.Errorf("%w: %d asks in a row got no answer, the last with: %w", errOutage, outageAfter, err)
 	}
 	return nil
 }
