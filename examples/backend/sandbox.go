@@ -102,7 +102,7 @@ func scratchSchema(ctx context.Context, s *stage.Stage, url string) (*sql.DB, er
 	s.Defer(func() { _ = db.Close() })
 
 	if _, err := db.ExecContext(ctx, "CREATE SCHEMA "+name); err != nil {
-		return nil, fmt.Errorf("creating a schema at DATABASE_URL: %w", err)
+		return nil, fmt.Errorf("creating a schema at DATABASE_URL, which must be the server itself and not a pooler: %w", err)
 	}
 	s.Defer(func() {
 		if _, err := db.ExecContext(context.WithoutCancel(ctx), "DROP SCHEMA "+name+" CASCADE"); err != nil {
