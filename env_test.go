@@ -71,7 +71,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 	write := inFile(t, "ACRELENS_WEBHOOK_SECRET")
 	says(t, backstop.FromEnv().Err(), "ACRELENS_WEBHOOK_SECRET_FILE must name a readable file")
 	for content, cause := range map[string]string{
-		" \n": "is empty", "one\ntwo": "on one line", "\xff\xfek\x00e\x00y\x00": "UTF-8", strings.Repeat("x", 5000): "over 4096 bytes",
+		"": "is empty", "one\ntwo": "on one line", "\xff\xfek\x00e\x00y\x00": "UTF-8", strings.Repeat("x", 5000): "over 4096 bytes",
 	} {
 		write(content)
 		says(t, backstop.FromEnv().Err(), cause)

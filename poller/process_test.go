@@ -105,7 +105,7 @@ func TestGivingUpOnTheLeaseIsAFailure(t *testing.T) {
 func TestASubmitThatIsKilledIsRetriedForOneCharge(t *testing.T) {
 	for _, served := range []bool{false, true} {
 		t.Run(fmt.Sprint("accepted=", served), func(t *testing.T) {
-			onBoth(t, func(t *testing.T, w *world) {
+			onBoth(t, func(_ *testing.T, w *world) {
 				sent := w.hang(served)
 				kill := w.startChild("submit")
 				<-sent
