@@ -17,12 +17,12 @@ const (
 
 	// quiet outlasts the slowest chain: a result 48 hours after its walk, the
 	// wait for its webhook, the longest interval between asks, and retries.
-	quiet = 5 * day
+	quiet = 6 * day
 
 	// step is how often the partner orders and reconciles. Vendors' events fall
 	// on a finer grain, so that many are delivered at once and times often tie.
-	step  = 2 * time.Hour
-	grain = 30 * time.Minute
+	step  = 4 * time.Hour
+	grain = time.Hour
 )
 
 var start = time.Date(2026, time.August, 1, 0, 0, 0, 0, time.UTC)
@@ -51,7 +51,7 @@ type result struct {
 
 // hardships count what a run went through.
 type hardships struct {
-	duplicates, mismatches, handlerFailures, unknownOrders, restarts, apiCalls int
+	duplicates, mismatches, handlerFailures, unknownOrders, interruptions, restarts, apiCalls int
 
 	took time.Duration
 }
@@ -63,7 +63,7 @@ func (h hardships) String() string {
 
 func simulate(t *testing.T, db testdb.DB, s scenario) result {
 	began := time.Now()
-	fakes, err := sandbox.Start(sandbox.Config{Seed: s.seed, Start: start, Senders: 32, RateLimit: sandbox.NoLimit})
+	fakes, err := sandbox.Start(sandbox.Config{Seed: s.seed, Start: start, Senders: 64, PageSize: min(s.size/40, 200), RateLimit: sandbox.NoLimit})
 	must(t, err)
 	defer fakes.Close()
 	fakes.RapidEye.SetListingRefused(s.listingRefused)
@@ -164,7 +164,7 @@ func (w *world) planTrouble() {
 	w.at(rotated+day, func() { p.cfg.AcreLens.Secret = acreLens.Secret(); p.restart() })
 
 	// The old key is revoked before the new one is deployed, as after a leak.
-	spell(6*time.Hour, func(revoked bool) {
+	spell(12*time.Hour, func(revoked bool) {
 		if w.keyRevoked = revoked; revoked {
 			rapidEye.RotateKey()
 			must(w.t, rapidEye.RevokeKey(p.cfg.RapidEye.API.Key))

@@ -172,6 +172,7 @@ func (p *partner) reconcile(ctx context.Context) (err error) {
 
 func (p *partner) countDown() {
 	if p.interruptAfter.Add(-1) == 0 {
+		p.interruptions++
 		p.interrupt()
 	}
 }

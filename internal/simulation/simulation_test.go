@@ -57,7 +57,7 @@ func TestSimulation(t *testing.T) {
 					// A clean run proves nothing about a fault that never came.
 					for name, count := range map[string]int{
 						"recovered event": v.recovered, "late event": v.late, "superseded revision": v.superseded,
-						"duplicate": run.duplicates, "refused signature": run.mismatches,
+						"duplicate": run.duplicates, "refused signature": run.mismatches, "interrupted pass": run.interruptions,
 						"failing handler": run.handlerFailures, "order of unknown outcome": run.unknownOrders,
 					} {
 						if count == 0 {

@@ -32,7 +32,7 @@ func (w *world) planWork() {
 	must(w.t, err)
 
 	// Task ids repeat across workspaces, which must not make them one subject.
-	workspaces, walks := 10+w.size/1000, w.size*2/5
+	workspaces, walks := 10+w.size/2000, w.size*3/10
 	for n, left := 0, walks; left > 0; n++ {
 		left -= w.planTask(task{fmt.Sprint("ws_", n%workspaces), fmt.Sprint("task_", n/workspaces)}, left)
 	}
