@@ -78,7 +78,7 @@ func loadEvents(tx sqldb.Session, jobs []*job, now time.Time) error {
 			e.ord > 0 AND (SELECT 1 FROM backstop_events l
 				WHERE l.subject = e.subject AND l.state = 'done' AND l.ord > e.ord AND l.ord < 9223372036854775807 LIMIT 1) IS NOT NULL,
 			(SELECT 1 FROM backstop_submits s WHERE s.vendor = e.vendor AND s.state = 'sending'
-				AND s.sent_at BETWEEN e.received_at - `+submitGraceMicros+` AND e.received_at LIMIT 1) IS NOT NULL,
+				AND s.sent_at BETWEEN e.received_at - $1 AND e.received_at LIMIT 1) IS NOT NULL,
 			length(e.body) > 32768, CASE WHEN length(e.body) <= 32768 THEN e.body END
 		FROM backstop_events e WHERE seq {in keys} AND finished_at = 0`,
 		func(scan sqldb.Scan) error {
@@ -92,7 +92,7 @@ func loadEvents(tx sqldb.Session, jobs []*job, now time.Time) error {
 			j.unnamed = row.unnamed && row.Reference == "" && now.Sub(row.ReceivedAt) < submitGrace
 			j.Attempts += j.crashes
 			return nil
-		})
+		}, submitGrace.Microseconds())
 }
 
 // lockSubjects locks the subjects' rows, in order, and returns their tokens.
@@ -127,11 +127,8 @@ func without(jobs []*job, lost map[*job]bool) []*job {
 
 // renew extends the leases of fenced jobs.
 func (b *Inbox) renew(tx sqldb.Session, jobs []*job) error {
-	rows := sqldb.Rows{Columns: "key, lease"}
-	for _, j := range jobs {
-		rows.Add(j.Subject, b.lease.Microseconds())
-	}
-	_, err := tx.ExecWith(rows, `UPDATE backstop_queue SET lease_until = {now} + (SELECT lease FROM r LIMIT 1) WHERE subject {in keys}`)
+	_, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue SET lease_until = {now} + $1 WHERE subject {in keys}`,
+		b.lease.Microseconds())
 	return err
 }
 
@@ -156,22 +153,20 @@ func requeue(tx sqldb.Session, jobs []*job, now int64) error {
 		changed bool
 		pause   time.Duration
 	}
-	kinds := make(map[kind][]any)
+	kinds := make(map[kind][]*job)
 	for _, j := range jobs {
 		k := kind{j.changed, j.pause}
-		kinds[k] = append(kinds[k], j.Subject, j.changed, j.pause.Microseconds(), now)
+		kinds[k] = append(kinds[k], j)
 	}
-	const nowOfRows = "(SELECT now FROM r LIMIT 1)"
-	for _, values := range kinds {
+	for k, jobs := range kinds {
 		// The first test of the events stops at once on a long backlog, where the second would read it all.
-		_, err := tx.ExecWith(sqldb.Rows{Columns: "key, changed, pause, now", Values: values}, `UPDATE backstop_queue AS q SET token = 0,
-				lease_until = (SELECT CASE WHEN pause > 0 THEN {now} + pause ELSE 0 END FROM r LIMIT 1),
-				seq = CASE WHEN (SELECT changed FROM r LIMIT 1) THEN 0 ELSE q.seq END,
-				crashes = CASE WHEN (SELECT changed FROM r LIMIT 1) THEN 0 ELSE q.crashes END,
-				due_at = coalesce(
-					(SELECT `+nowOfRows+` `+waitingOfSubject+` AND e.retry_at <= `+nowOfRows+` LIMIT 1),
-					(SELECT min(e.retry_at) `+waitingOfSubject+`), `+nowOfRows+`)
-			WHERE subject {in keys}`)
+		_, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue AS q SET token = 0,
+				lease_until = coalesce({now} + nullif(CAST($1 AS bigint), 0), 0),
+				seq = CASE WHEN $2 THEN 0 ELSE q.seq END,
+				crashes = CASE WHEN $2 THEN 0 ELSE q.crashes END,
+				due_at = CASE WHEN (SELECT 1 `+waitingOfSubject+` AND e.retry_at <= $3 LIMIT 1) = 1 THEN $3
+					ELSE coalesce((SELECT min(e.retry_at) `+waitingOfSubject+`), $3) END
+			WHERE subject {in keys}`, k.pause.Microseconds(), k.changed, now)
 		if err != nil {
 			return err
 		}

@@ -45,12 +45,8 @@ func (b *Inbox) Discard(ctx context.Context, filter EventFilter) (int, error) {
 		if _, err := lockSubjects(tx, subjects); err != nil {
 			return 0, err
 		}
-		rows := sqldb.Rows{Columns: "key, now"}
-		for _, ev := range page {
-			rows.Add(ev.seq, micros(b.now()))
-		}
-		discarded, err := tx.ExecWith(rows, `UPDATE backstop_events AS e SET state = 'discarded', finished_at = r.now, retry_at = 0
-			FROM r WHERE e.seq = r.key AND (e.finished_at = 0 OR e.state = 'dead')`)
+		discarded, err := tx.ExecWith(sqldb.Keys(page, eventSeq), `UPDATE backstop_events SET state = 'discarded', finished_at = $1, retry_at = 0
+			WHERE seq {in keys} AND (finished_at = 0 OR state = 'dead')`, micros(b.now()))
 		if err != nil {
 			return 0, err
 		}

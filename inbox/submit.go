@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/backstop/backstop/inbox/internal/sqldb"
@@ -13,8 +12,6 @@ import (
 // long it holds back events that came meanwhile and have no reference, since a
 // webhook can overtake the answer that tells whose it is.
 const submitGrace = 2 * time.Minute
-
-var submitGraceMicros = strconv.FormatInt(submitGrace.Microseconds(), 10)
 
 // unsettled takes the vendor, and the time before which a send is no longer in progress.
 const unsettled = `vendor = $1 AND state IN ('sending', 'unknown') AND (state = 'unknown' OR sent_at < $2)`

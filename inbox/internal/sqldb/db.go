@@ -19,6 +19,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"iter"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -49,14 +51,25 @@ type DB struct {
 	Reader, Writer *sql.DB
 	Close          func() error
 
-	spelled sync.Map // statement to statement with its macros replaced
+	spelled sync.Map // what spell has returned
 }
 
-func (db *DB) spell(statement string) string {
-	spelled, ok := db.spelled.Load(statement)
+var parameter = regexp.MustCompile(`\$\d+`)
+
+// spell replaces a statement's macros, and numbers its parameters after the
+// given count of others.
+func (db *DB) spell(statement string, after int) string {
+	key := struct {
+		statement string
+		after     int
+	}{statement, after}
+	spelled, ok := db.spelled.Load(key)
 	if !ok {
-		spelled = db.Macros.Replace(statement)
-		db.spelled.Store(statement, spelled)
+		spelled = parameter.ReplaceAllStringFunc(db.Macros.Replace(statement), func(name string) string {
+			n, _ := strconv.Atoi(name[1:])
+			return "$" + strconv.Itoa(after+n)
+		})
+		db.spelled.Store(key, spelled)
 	}
 	return spelled.(string)
 }

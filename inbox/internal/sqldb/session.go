@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 )
 
@@ -36,19 +37,19 @@ func IntoSet[T comparable](set map[T]bool) func(Scan) error {
 
 // Exec runs a statement and returns how many rows it changed.
 func (s Session) Exec(statement string, args ...any) (int, error) {
-	return s.exec(s.db.spell(statement), args)
+	return s.exec(s.db.spell(statement, 0), args)
 }
 
 // Query runs a statement and calls row for each row of its result.
 func (s Session) Query(statement string, row func(Scan) error, args ...any) error {
-	return s.query(s.db.spell(statement), row, args)
+	return s.query(s.db.spell(statement, 0), row, args)
 }
 
-// ExecWith is [Session.Exec] for a statement that reads rows as the table "r"
-// and has no other parameters. With no rows it does nothing.
-func (s Session) ExecWith(rows Rows, statement string) (int, error) {
+// ExecWith is [Session.Exec] for a statement that also reads rows, as the table
+// "r". With no rows it does nothing.
+func (s Session) ExecWith(rows Rows, statement string, args ...any) (int, error) {
 	total := 0
-	err := s.with(rows, statement, func(spelled string, args []any) error {
+	err := s.with(rows, statement, args, func(spelled string, args []any) error {
 		changed, err := s.exec(spelled, args)
 		total += changed
 		return err
@@ -58,18 +59,19 @@ func (s Session) ExecWith(rows Rows, statement string) (int, error) {
 
 // QueryWith is to [Session.Query] what [Session.ExecWith] is to Exec. The
 // statement may be run on one part of the rows at a time.
-func (s Session) QueryWith(rows Rows, statement string, row func(Scan) error) error {
-	return s.with(rows, statement, func(spelled string, args []any) error {
+func (s Session) QueryWith(rows Rows, statement string, row func(Scan) error, args ...any) error {
+	return s.with(rows, statement, args, func(spelled string, args []any) error {
 		return s.query(spelled, row, args)
 	})
 }
 
-func (s Session) with(rows Rows, statement string, run func(string, []any) error) error {
+func (s Session) with(rows Rows, statement string, args []any, run func(string, []any) error) error {
 	if len(rows.Values) == 0 {
 		return nil
 	}
-	for table, args := range s.db.Table(rows) {
-		if err := run("WITH r("+rows.Columns+") AS ("+table+") "+s.db.spell(statement), args); err != nil {
+	for table, cells := range s.db.Table(rows) {
+		spelled := "WITH r(" + rows.Columns + ") AS (" + table + ") " + s.db.spell(statement, len(cells))
+		if err := run(spelled, append(slices.Clip(cells), args...)); err != nil {
 			return err
 		}
 	}
