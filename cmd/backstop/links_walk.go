@@ -66,6 +66,9 @@ func (w *walkLinks) download(ctx context.Context, api *rapideye.Client, ref rapi
 	defer bar.clear()
 	w.Saved, err = api.DownloadAll(ctx, ref, dir, bar.show)
 	w.VideoNotReady = errors.Is(err, rapideye.ErrNoVideo)
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && w.VideoNotReady && len(joined.Unwrap()) == 1 {
+		return errors.New("its video is not ready: run this again later")
+	}
 	return err
 }
 

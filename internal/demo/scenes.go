@@ -83,7 +83,7 @@ func (s *stage) forgery(ctx context.Context) error {
 		return err
 	}
 	cause, _, _ := strings.Cut(strings.TrimSpace(string(body)), ":")
-	s.say("stranger", "sent %s: %d, %s", forged.Type, status, cause)
+	s.say("stranger", "guessed at the secret: %d, %s", status, cause)
 	return s.handOver(ctx)
 }
 

@@ -87,7 +87,7 @@ const (
 	NotCheckable Verdict = "not checkable"
 )
 
-const correctTheSpec = `correct the spec and the client, as "Correcting a spec" in docs/apis.md says, or send us this output`
+const correctTheSpec = `correct the spec and the client, as "Correcting a spec" in docs/apis.md says, or report this output`
 
 // Run makes every check that it can. Its error is the end of ctx.
 func Run(ctx context.Context, cfg Config) (Report, error) {

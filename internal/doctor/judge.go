@@ -112,12 +112,11 @@ func (e *exam) judgeParameter(name string, r route, p *openapi3.Parameter) Findi
 	malformed := func(x exchange) bool {
 		return x.status == http.StatusBadRequest || x.status == http.StatusUnprocessableEntity
 	}
-	found, sent := e.unchecked(name, r), false
+	found := e.unchecked(name, r)
 	for _, with := range e.exchanges {
 		if with.op != r.Operation || p.In != openapi3.ParameterInPath && (p.In != openapi3.ParameterInQuery || !with.query.Has(p.Name)) {
 			continue
 		}
-		sent = true
 		acceptedWithout := slices.ContainsFunc(e.exchanges, func(x exchange) bool {
 			alike := x.op == with.op && !x.query.Has(p.Name) && len(x.query) == len(with.query)-1
 			for key := range x.query {
@@ -132,9 +131,6 @@ func (e *exam) judgeParameter(name string, r route, p *openapi3.Parameter) Findi
 		case malformed(with) && !with.probe:
 			found = Finding{Verdict: Contradicted, Detail: fmt.Sprintf("a request with it is answered %d", with.status), Remedy: correctTheSpec}
 		}
-	}
-	if !sent {
-		found.Detail = "no request held it"
 	}
 	return found
 }

@@ -29,7 +29,7 @@ func (e *rapidEyeExam) ask(ctx context.Context, task string) {
 	e.needs["listInspections"], e.needs["getVideo"], e.needs["getFindings"] = finished, finished, finished
 	e.needs["listInspections cursor"] = "name a workspace with more than one page of inspections, with --workspace"
 	e.needs["getVideo 202"] = "run doctor while a walk is being recorded, and name its task with --task"
-	e.needs["getVideo 3XX"] = "nothing, if the link came as JSON: the client takes both"
+	e.needs["getVideo 3XX"] = "only a redirect from RapidEye can show it, and the client takes either form"
 
 	walks := e.listings(ctx, task)
 	pick := func(wanted func(rapideye.Inspection) bool) (rapideye.Ref, bool) {
@@ -45,6 +45,9 @@ func (e *rapidEyeExam) ask(ctx context.Context, task string) {
 		if early, ok := pick(func(in rapideye.Inspection) bool { return !in.Recorded() }); ok && linked {
 			e.askTooEarly(ctx, early)
 		}
+	} else if ref, ok := pick(rapideye.Inspection.Recorded); ok {
+		_, err := e.api.VideoLink(ctx, ref)
+		e.tell("GET /v1/inspections/{id}/video of a walk with no report", err, rapideye.ErrNoVideo)
 	}
 	if ref, ok := pick(rapideye.Inspection.Completed); ok {
 		_, err := e.api.Findings(ctx, ref)
@@ -68,8 +71,13 @@ func (e *rapidEyeExam) askWithoutWorkspace(ctx context.Context) {
 // listings lists the workspace and one task, and returns the walks of both, the task's first.
 func (e *rapidEyeExam) listings(ctx context.Context, task string) []rapideye.Inspection {
 	all, whole, allErr := e.list(ctx, "")
-	if e.tell("GET /v1/inspections of the workspace", allErr); e.unasked != "" {
-		return nil
+	// Only the task's listing can tell such a refusal from a wrong id or a missing scope.
+	refused := task != "" && !errors.Is(allErr, rapideye.ErrIncompleteListing) &&
+		(errors.Is(allErr, client.ErrValidation) || errors.Is(allErr, client.ErrForbidden) || errors.Is(allErr, client.ErrNotFound))
+	if !refused {
+		if e.tell("GET /v1/inspections of the workspace", allErr); e.unasked != "" {
+			return nil
+		}
 	}
 	if i := slices.IndexFunc(all, func(in rapideye.Inspection) bool { return in.TaskID != "" }); i >= 0 {
 		task = cmp.Or(task, all[i].TaskID)
@@ -80,7 +88,7 @@ func (e *rapidEyeExam) listings(ctx context.Context, task string) []rapideye.Ins
 	}
 	ofTask, _, err := e.list(ctx, task)
 	if !e.tell("GET /v1/inspections of one task", err) {
-		return all
+		return append(ofTask, all...)
 	}
 
 	const name, remedy = "listInspections task_id", "watch each task with `backstop watch rapideye`: a sweep cannot find what was missed"
@@ -88,10 +96,8 @@ func (e *rapidEyeExam) listings(ctx context.Context, task string) []rapideye.Ins
 		return in.Recorded() && !slices.ContainsFunc(all, func(other rapideye.Inspection) bool { return other.InspectionID == in.InspectionID })
 	}
 	switch {
-	case errors.Is(allErr, client.ErrValidation) || errors.Is(allErr, client.ErrForbidden) || errors.Is(allErr, client.ErrNotFound):
-		if !errors.Is(allErr, rapideye.ErrIncompleteListing) {
-			e.settled[name] = Finding{Verdict: Contradicted, Detail: "the listing is refused without a task, and answered with one", Remedy: remedy}
-		}
+	case refused:
+		e.settled[name] = Finding{Verdict: Contradicted, Detail: "the listing is refused without a task, and answered with one", Remedy: remedy}
 	case whole && slices.ContainsFunc(ofTask, unlisted):
 		e.settled[name] = Finding{Verdict: Contradicted, Detail: "the workspace's listing lacks a walk that its task's has", Remedy: remedy}
 	case len(all) == 0:
