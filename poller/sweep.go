@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/backstop/backstop/inbox"
 )
@@ -36,14 +37,20 @@ func (r *rapidEye) sweep(ctx context.Context, q Question) (answer Answer, err er
 	return answer, errors.Join(err, storeErr)
 }
 
+// isNew reports whether there is a time, and it is not before the watch's start.
+// The vendor's times may be cut to the second.
+func isNew(at *time.Time, q Question) bool {
+	return at != nil && !at.Before(q.Watch.Since.Truncate(time.Second))
+}
+
 // isHistory reports whether the walk's own times put all of it before the
 // watch's start. One that was left unfinished for as long as a watch lasts is
 // history too, until a sweep shows its result.
 func (w walk) isHistory(q Question) bool {
 	if w.Completed() || w.Failed() {
-		return w.CompletedAt != nil && !w.CompletedAt.After(q.Watch.Since)
+		return w.CompletedAt != nil && !isNew(w.CompletedAt, q)
 	}
-	return w.RecordedAt != nil && !w.RecordedAt.After(q.Watch.Since) && q.Now.Sub(*w.RecordedAt) >= expireAfter
+	return w.RecordedAt != nil && !isNew(w.RecordedAt, q) && q.Now.Sub(*w.RecordedAt) >= expireAfter
 }
 
 // sweepWalks stores what the inbox lacks of the walks, and adds to history the
@@ -67,11 +74,11 @@ func (r *rapidEye) sweepWalks(ctx context.Context, q Question, walks []walk, his
 		owed := slices.DeleteFunc(w.stages(), func(s stage) bool {
 			switch {
 			case !missing[w.recordID(s)]:
-			case s.at != nil && s.at.After(q.Watch.Since):
+			case isNew(s.at, q):
 				return false
 			case s.at != nil:
 				past |= s.part
-			case w.hasTimeAfter(q.Watch.Since):
+			case isNew(w.RecordedAt, q) || isNew(w.CompletedAt, q):
 				return false
 			case watched && watch.Has&s.part != 0, !watched && firstSweep:
 				past, untimed = past|s.part, true

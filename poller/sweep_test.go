@@ -85,6 +85,16 @@ func TestAWalkThatIsUnfinishedAtTheStartYieldsOnlyItsResult(t *testing.T) {
 	equal(t, "state", w.row(webhook.InspectionWatch(workspace, "in_1")).State, inbox.WatchClosed)
 }
 
+func TestASweepAddsWhatHappenedInTheSecondOfItsStart(t *testing.T) {
+	w := setup(t)
+	start := w.Now().Truncate(time.Second)
+	w.walk("same_second", sandbox.Walk{Lost: true, At: start, ResultAfter: time.Hour})
+	must(w.box.AddWatches(t.Context(), inbox.Watch{WatchKey: swept, Standing: true, Since: start.Add(time.Second / 2)}))
+	w.Advance(day)
+	w.pass(rapidEye)
+	w.handles(rapidEye, both("same_second")...)
+}
+
 func TestASweepLeavesAYoungStageToItsWebhook(t *testing.T) {
 	w := setup(t)
 	w.watch(swept)

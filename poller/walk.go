@@ -94,8 +94,3 @@ func (w walk) body(s stage, api *rapideye.Client) []byte {
 	}
 	return encode(body)
 }
-
-// hasTimeAfter reports whether either of the walk's times is after start.
-func (w walk) hasTimeAfter(start time.Time) bool {
-	return w.RecordedAt != nil && w.RecordedAt.After(start) || w.CompletedAt != nil && w.CompletedAt.After(start)
-}
