@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -63,8 +64,22 @@ var refusals = [...]refusal{
 	{errStoreFailed, OutcomeStoreFailed, http.StatusServiceUnavailable},
 }
 
-// statusUnverified stands for a status that each receiver chooses.
+// statusUnverified stands for a status that depends on the vendor.
 const statusUnverified = 0
+
+// Status returns the HTTP status with which a [Receiver] would by default answer
+// an error of [Verifier.Verify]. It is not always 401: AcreLens would not try
+// again after a rotation.
+func (v *Verifier) Status(err error) int {
+	switch {
+	case err == nil:
+		return http.StatusOK
+	case v.vendor == AcreLens:
+		return cmp.Or(refusals[refusalIndex(err)].status, http.StatusTooManyRequests)
+	default:
+		return cmp.Or(refusals[refusalIndex(err)].status, http.StatusUnauthorized)
+	}
+}
 
 func refusalIndex(err error) int {
 	if errors.Is(err, inbox.ErrOverloaded) {

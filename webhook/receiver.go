@@ -99,12 +99,12 @@ func newReceiver(vendor string, store Store, cfg ReceiverConfig) (*Receiver, err
 		verifier:         verifier,
 		store:            store,
 		logger:           cmp.Or(cfg.Logger, slog.Default()).With("vendor", vendor),
-		statusUnverified: http.StatusUnauthorized,
+		statusUnverified: verifier.Status(ErrSignatureMismatch),
 		timeout:          deliveryTimeout,
 		storing:          semaphore.NewWeighted(budgetBytes),
 	}
-	if vendor == AcreLens && !cfg.MismatchUnauthorized {
-		rc.statusUnverified = http.StatusTooManyRequests
+	if cfg.MismatchUnauthorized {
+		rc.statusUnverified = http.StatusUnauthorized
 	}
 	for i := range rc.refused {
 		rc.refused[i].log.Interval = logInterval

@@ -73,7 +73,7 @@ func (f *function) handle(ctx context.Context, req request) response {
 	}
 	if err := verifier.Verify(header, body); err != nil {
 		slog.WarnContext(ctx, "refused a delivery", "vendor", vendor, "error", err)
-		return response{refusal(vendor, err), err.Error()}
+		return response{verifier.Status(err), err.Error()}
 	}
 
 	// Answer before the vendor gives up, and with 200 only once the queue has everything.
@@ -86,14 +86,6 @@ func (f *function) handle(ctx context.Context, req request) response {
 		}
 	}
 	return response{http.StatusOK, "queued"}
-}
-
-// refusal keeps AcreLens trying while a rotated secret is being deployed: it never retries a 401.
-func refusal(vendor string, err error) int {
-	if vendor == webhook.AcreLens && (errors.Is(err, webhook.ErrSignatureMismatch) || errors.Is(err, webhook.ErrStaleTimestamp)) {
-		return http.StatusTooManyRequests
-	}
-	return http.StatusUnauthorized
 }
 
 // read gives each event its identity. A batch also yields each of its reports.
