@@ -1,10 +1,12 @@
 package backstop
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/backstop/backstop/client"
 	"github.com/backstop/backstop/inbox"
+	"github.com/backstop/backstop/internal/redact"
 	"github.com/backstop/backstop/poller"
 )
 
@@ -45,6 +47,13 @@ type VendorConfig struct {
 	Handler inbox.Handler
 
 	files []secretFile
+}
+
+// Format prints the settings without the keys and secrets, for every verb of package fmt.
+func (v VendorConfig) Format(f fmt.State, verb rune) {
+	type plain VendorConfig
+	v.Secret, v.PreviousSecret, v.files = redact.Value(v.Secret), redact.Value(v.PreviousSecret), nil
+	fmt.Fprintf(f, fmt.FormatString(f, verb), plain(v))
 }
 
 // Err returns what [FromEnv] found wrong with the environment. [New] returns it too.

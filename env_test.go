@@ -1,6 +1,7 @@
 package backstop_test
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -167,4 +168,12 @@ func TestRunKeepsReadingTheFiles(t *testing.T) {
 	write(p.Sandbox.AcreLens.RotateSecret())
 	log.await(t, "picked up")
 	equal(t, "accepted", p.accepts(), true)
+}
+
+func TestPrintingTheSettingsShowsNoSecret(t *testing.T) {
+	var cfg backstop.Config
+	cfg.AcreLens.Secret, cfg.AcreLens.PreviousSecret, cfg.AcreLens.API.Key = "hush-1", "hush-2", "hush-3"
+	if printed := fmt.Sprintf("%v %+v %#v", cfg, cfg, cfg); strings.Contains(printed, "hush") || !strings.Contains(printed, "Secret:REDACTED") {
+		t.Errorf("got %s", printed)
+	}
 }

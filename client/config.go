@@ -73,12 +73,7 @@ type Config struct {
 // Format prints the settings without the keys, for every verb of package fmt.
 func (c Config) Format(f fmt.State, verb rune) {
 	type plain Config
-	for _, key := range []*string{&c.Key, &c.PreviousKey} {
-		if *key != "" {
-			*key = "REDACTED"
-		}
-	}
-	c.BaseURL = redact.Text(c.BaseURL)
+	c.Key, c.PreviousKey, c.BaseURL = redact.Value(c.Key), redact.Value(c.PreviousKey), redact.Text(c.BaseURL)
 	fmt.Fprintf(f, fmt.FormatString(f, verb), plain(c))
 }
 

@@ -66,6 +66,14 @@ func Text(s string) string {
 	return s
 }
 
+// Value returns what to show in place of a secret: only whether there is one.
+func Value(secret string) string {
+	if secret == "" {
+		return ""
+	}
+	return mask
+}
+
 // Error returns an error that wraps err and whose text has been through
 // [Text]. It returns nil for nil.
 func Error(err error) error {
