@@ -14,8 +14,8 @@ func TestAKeyThatMayBeMisplacedIsNotSent(t *testing.T) {
 	rapidEye, acreLens := &c.Settings.RapidEye.API, &c.Settings.AcreLens.API
 	rapidEye.Key, acreLens.Key = acreLens.Key, rapidEye.Key
 	d := c.run()
-	d.wantCheck(Problem, "RAPIDEYE_API_KEY looks like an AcreLens key")
-	d.wantCheck(Problem, "ACRELENS_API_KEY does not start with al_live_")
+	d.wantProblem("RAPIDEYE_API_KEY looks like an AcreLens key")
+	d.wantProblem("ACRELENS_API_KEY does not start with al_live_")
 	if calls := len(c.RapidEye.Stats().Calls) + len(c.AcreLens.Stats().Calls); calls > 0 || !d.BadSettings() || d.named(Confirmed) != nil {
 		t.Errorf("%d routes were called: %s", calls, d)
 	}
@@ -29,7 +29,7 @@ func TestTheOtherVendorsHostGetsNoClient(t *testing.T) {
 	if api, _ := checkSettings(&r, c.Settings, rapidEye, acreLens); api != nil {
 		t.Error("a client was built")
 	}
-	diagnosis{r, t}.wantCheck(Problem, "RAPIDEYE_BASE_URL is the other vendor's host")
+	diagnosis{r, t}.wantProblem("RAPIDEYE_BASE_URL is the other vendor's host")
 }
 
 func TestWrongSettings(t *testing.T) {
@@ -44,7 +44,7 @@ func TestWrongSettings(t *testing.T) {
 			c := setup(t)
 			spoil(&c.Settings)
 			d := c.run()
-			if d.wantCheck(Problem, want); !d.BadSettings() {
+			if d.wantProblem(want); !d.BadSettings() {
 				t.Error("the settings pass")
 			}
 		})
@@ -66,19 +66,19 @@ func TestRefusedKeys(t *testing.T) {
 	if err := c.RapidEye.SetScopes(api.Key, "read:workspaces"); err != nil {
 		t.Fatal(err)
 	}
-	c.run().wantCheck(Problem, "403", "read:inspections")
+	c.run().wantProblem("403", "read:inspections")
 
 	// A previous key that works must not hide that the current one does not.
 	api.PreviousKey = c.RapidEye.RotateKey()
 	if err := c.RapidEye.RevokeKey(api.Key); err != nil {
 		t.Fatal(err)
 	}
-	c.run().wantCheck(Problem, "key_revoked", "the key that replaced it")
+	c.run().wantProblem("key_revoked", "the key that replaced it")
 
 	api.Key, c.Settings.AcreLens.API.Key = "mistyped", "al_test_mistyped"
 	d := c.run()
-	d.wantCheck(Problem, "401", "RAPIDEYE_KEY_HEADER")
-	d.wantCheck(Problem, "401", "ACRELENS_API_KEY")
+	d.wantProblem("401", "RAPIDEYE_KEY_HEADER")
+	d.wantProblem("401", "ACRELENS_API_KEY")
 	d.want("partnerKey", NotCheckable)
 }
 

@@ -106,10 +106,10 @@ func (d diagnosis) want(name string, verdict Verdict, parts ...string) {
 	}
 }
 
-func (d diagnosis) wantCheck(level Level, parts ...string) {
+func (d diagnosis) wantProblem(parts ...string) {
 	d.t.Helper()
-	if !slices.ContainsFunc(d.Checks, func(c Check) bool { return c.Level == level && holdsAll(c.Detail+" "+c.Remedy, parts) }) {
-		d.t.Errorf("want a %s with %q in %+v", level, parts, d.Checks)
+	if !slices.ContainsFunc(d.Checks, func(c Check) bool { return c.Level == Problem && holdsAll(c.Detail+" "+c.Remedy, parts) }) {
+		d.t.Errorf("want a problem with %q in %+v", parts, d.Checks)
 	}
 }
 

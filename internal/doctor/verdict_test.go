@@ -67,7 +67,7 @@ func TestRenamedDocumentedFieldsAreProblems(t *testing.T) {
 			if c.RapidEye.SetFaults(faults) != nil || c.AcreLens.SetFaults(faults) != nil {
 				t.Fatal("the faults were refused")
 			}
-			c.run().wantCheck(Problem, schema+" does not fit", old+" is missing", "other_name")
+			c.run().wantProblem(schema+" does not fit", old+" is missing", "other_name")
 		})
 	}
 }
