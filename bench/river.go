@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/riverqueue/river"
@@ -17,9 +16,11 @@ import (
 )
 
 // A webhookJob is unique by its id alone, so River does not hash the body.
+// The body is a string: River is slower on PostgreSQL with nested JSON, which
+// would also lose the raw bytes.
 type webhookJob struct {
-	ID   string          `json:"id" river:"unique"`
-	Body json.RawMessage `json:"body"`
+	ID   string `json:"id" river:"unique"`
+	Body string `json:"body"`
 }
 
 func (webhookJob) Kind() string { return "webhook" }
@@ -27,7 +28,7 @@ func (webhookJob) Kind() string { return "webhook" }
 // job puts each vendor in a queue of its own, as Backstop does.
 func (e event) job() river.InsertManyParams {
 	return river.InsertManyParams{
-		Args:       webhookJob{e.id, e.body},
+		Args:       webhookJob{e.id, string(e.body)},
 		InsertOpts: &river.InsertOpts{Queue: e.vendor, UniqueOpts: river.UniqueOpts{ByArgs: true}},
 	}
 }
