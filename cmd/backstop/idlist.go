@@ -2,8 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -15,15 +13,13 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/backstop/backstop/internal/ident"
+	"github.com/backstop/backstop/webhook"
 )
 
 const (
 	longestIDLine = 4096
 	mostIDLines   = 1_000_000
 	mostBadLines  = 10
-
-	idSeparators = ",\t|;"
 )
 
 var (
@@ -31,11 +27,6 @@ var (
 	tableFooter = regexp.MustCompile(`^\(\d+ \pL+\)$`)
 	excelHint   = regexp.MustCompile(`^"?sep=.`)
 	columnName  = regexp.MustCompile(`(?i)^((\D*[ _.])?(id|uuid|ref|reference)s?|(acrelens|rapideye)?[ _.-]?(report|task|workspace)[ _-]?(id)?s?|\?column\?)$`)
-	quotedText  = regexp.MustCompile(`"[^"]*"`)
-
-	// What databases and spreadsheets write for no value, and psql for a statement.
-	notAValue = regexp.MustCompile(`^((?i:null|nil|none|nan|undefined|n/a)|NA|\\N|#[A-Z/0]+[!?]?|SET|BEGIN|COMMIT)$`)
-	rounded   = regexp.MustCompile(`^\d\.\d+[eE]\+\d+$`)
 )
 
 // An idList reads rows of ids as psql, an editor or a spreadsheet writes them.
@@ -51,6 +42,11 @@ type idList struct {
 	first       string
 	firstNumber int
 	inTable     bool
+
+	// columns are where a header puts the ids, among width cells split at comma.
+	columns []int
+	width   int
+	comma   rune
 }
 
 func (l *idList) read(input io.Reader) error {
@@ -62,7 +58,7 @@ func (l *idList) read(input io.Reader) error {
 		if number++; number > mostIDLines {
 			return fmt.Errorf("the input is over %d lines: split it", mostIDLines)
 		}
-		l.line(number, trimCell(lines.Text()))
+		l.line(number, lines.Text())
 	}
 	l.settleFirst(false)
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
@@ -71,32 +67,19 @@ func (l *idList) read(input io.Reader) error {
 	return errors.Join(append(l.bad, lines.Err())...)
 }
 
-// scanAnyLines also ends a line at a lone CR.
-func scanAnyLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
-}
-
-// trimCell also drops the invisible marks that joined files and copied text leave.
-func trimCell(text string) string {
-	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-}
-
-func (l *idList) line(number int, text string) {
-	switch {
+func (l *idList) line(number int, raw string) {
+	switch text := trimCell(raw); {
 	case strings.Trim(text, idSeparators+`" `) == "", number == 1 && excelHint.MatchString(text):
 	case tableRule.MatchString(text):
 		l.settleFirst(true)
 	case tableFooter.MatchString(text):
 		l.settleFirst(false)
-		l.inTable = false
+		l.inTable, l.columns = false, nil
 	case !l.inTable:
-		l.first, l.firstNumber, l.inTable = text, number, true
+		l.first, l.firstNumber, l.inTable = raw, number, true
 	default:
 		l.settleFirst(false)
-		l.note(number, l.row(text))
+		l.note(number, l.row(raw))
 	}
 }
 
@@ -111,25 +94,55 @@ func (l *idList) settleFirst(underlined bool) {
 	if l.first = ""; text == "" {
 		return
 	}
-	cells, _ := splitCells(text) // row reports the error
+	cells, _ := splitCells(text, separatorOf(text)) // row reports the error
+	l.columns, l.width, l.comma = l.findColumns(cells), len(cells), separatorOf(text)
+	cells = withoutEmpty(cells)
 	named := slices.ContainsFunc(cells, columnName.MatchString)
 	switch hasDigit := strings.ContainsFunc(text, unicode.IsDigit); {
+	case l.columns != nil:
 	case !underlined && (!named || hasDigit):
 		l.note(l.firstNumber, l.row(text))
-	case hasDigit && !named:
+		return
+	case hasDigit:
 		l.note(l.firstNumber, fmt.Errorf("%q may be a header or an id: remove it, or the rule under it", text))
+		return
 	case len(cells) != len(l.kinds) || l.namesOtherColumns(cells):
-		l.note(l.firstNumber, fmt.Errorf("the columns are %q, but %s", text, l.wanted()))
-	default:
-		fmt.Fprintf(l.notes, "line %d: skipped the header %q\n", l.firstNumber, text)
+		l.note(l.firstNumber, fmt.Errorf("the columns are %q, but want %s_id", cells, strings.Join(l.kinds, "_id and ")))
+		return
 	}
+	fmt.Fprintf(l.notes, "line %d: skipped the header %q\n", l.firstNumber, trimCell(text))
 }
 
-// namesOtherColumns catches columns in the wrong order, which would watch nothing that exists.
+// findColumns returns the place of each kind's id, if a header of several cells
+// names each once. It returns none beside a workspace's column that would go unread.
+func (l *idList) findColumns(header []string) (columns []int) {
+	places := make(map[string][]int)
+	for i, cell := range header {
+		name := strings.Map(func(r rune) rune {
+			if strings.ContainsRune(" _-", r) {
+				return -1
+			}
+			return unicode.ToLower(r)
+		}, cell)
+		places[name] = append(places[name], i)
+	}
+	if len(header) < 2 || l.kinds[0] == webhook.KindTask && places["workspaceid"] != nil {
+		return nil
+	}
+	for _, kind := range l.kinds {
+		if len(places[kind+"id"]) != 1 {
+			return nil
+		}
+		columns = append(columns, places[kind+"id"][0])
+	}
+	return columns
+}
+
+// namesOtherColumns catches the wrong columns, which would watch nothing that exists.
 func (l *idList) namesOtherColumns(header []string) bool {
 	for i, name := range header {
 		name = strings.ToLower(name)
-		if !strings.Contains(name, l.kinds[i]) && (strings.Contains(name, "task") || strings.Contains(name, "workspace")) {
+		if !strings.Contains(name, l.kinds[i]) && (strings.Contains(name, webhook.KindTask) || strings.Contains(name, webhook.KindWorkspace)) {
 			return true
 		}
 	}
@@ -143,13 +156,35 @@ func (l *idList) wanted() string {
 	return "without --workspace each line must hold a workspace and then a task, with a comma, tab or bar between them"
 }
 
-func (l *idList) row(text string) error {
-	cells, err := splitCells(text)
-	if err != nil {
-		return fmt.Errorf("%.60q has a stray quote", text)
+// ids returns a line's cells that should be ids.
+func (l *idList) ids(text string) ([]string, error) {
+	comma := l.comma
+	if l.columns == nil {
+		comma = separatorOf(text)
 	}
-	if len(cells) != len(l.kinds) {
-		return fmt.Errorf("%.60q has %s, but %s", text, counted(len(cells), "value"), l.wanted())
+	cells, err := splitCells(text, comma)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%.60q has a stray quote, or a cell that goes on to the next line", text)
+	case l.columns == nil:
+		if cells = withoutEmpty(cells); len(cells) != len(l.kinds) {
+			return nil, fmt.Errorf("%.60q has %s, but %s", text, counted(len(cells), "value"), l.wanted())
+		}
+		return cells, nil
+	case len(cells) > l.width || len(cells) <= slices.Max(l.columns):
+		return nil, fmt.Errorf("%.60q has %s, but the header has %d", text, counted(len(cells), "value"), l.width)
+	}
+	ids := make([]string, len(l.columns))
+	for i, column := range l.columns {
+		ids[i] = cells[column]
+	}
+	return ids, nil
+}
+
+func (l *idList) row(text string) error {
+	cells, err := l.ids(text)
+	if err != nil {
+		return err
 	}
 	for i, id := range cells {
 		if err := checkListedID(l.kinds[i], id); err != nil {
@@ -161,45 +196,4 @@ func (l *idList) row(text string) error {
 	}
 	l.rows = append(l.rows, cells)
 	return nil
-}
-
-// splitCells splits at the line's first kind of separator, and drops empty cells.
-func splitCells(text string) ([]string, error) {
-	if !strings.ContainsAny(text, idSeparators+`"`) {
-		return []string{text}, nil
-	}
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.TrimLeadingSpace = true
-	unquoted := quotedText.ReplaceAllString(text, "")
-	if i := strings.IndexAny(unquoted, idSeparators); i >= 0 {
-		reader.Comma = rune(unquoted[i])
-	}
-	cells, err := reader.Read()
-	for i := range cells {
-		cells[i] = trimCell(cells[i])
-	}
-	return slices.DeleteFunc(cells, func(c string) bool { return c == "" }), err
-}
-
-// checkListedID is stricter than [ident.Check], since a list may hold titles,
-// comments, or several ids on a line.
-func checkListedID(kind, id string) error {
-	var why string
-	switch err := ident.Check(kind, id); {
-	case strings.ContainsRune(id, 0):
-		return errors.New("the text looks like UTF-16 with no byte-order mark: save it as UTF-8")
-	case err != nil:
-		return err
-	case strings.ContainsFunc(id, unicode.IsSpace):
-		why = "it holds a space"
-	case strings.ContainsAny(id, idSeparators+"\"'`“”‘’()[]{}<>\uFFFD"), strings.Contains(id, "://"):
-		why = "it holds a quote, bracket, separator or URL"
-	case notAValue.MatchString(id), !strings.ContainsFunc(id, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }):
-		why = "it stands for no value"
-	case rounded.MatchString(id):
-		why = "a spreadsheet has rounded it, so format its column as text"
-	default:
-		return nil
-	}
-	return fmt.Errorf("%q cannot be a %s id: %s", id, kind, why)
 }

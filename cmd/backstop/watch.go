@@ -84,7 +84,7 @@ func namedWatches(ctx context.Context, vendor, workspace string, args []string) 
 	case slices.Equal(args, []string{"-"}):
 		var err error
 		if rows, err = readStdinIDs(ctx, kinds); err != nil {
-			return nil, fmt.Errorf("%w\nnothing was changed", err)
+			return nil, fmt.Errorf("nothing was changed: %w", err)
 		}
 	case slices.Contains(args, "-"):
 		return nil, usagef("give ids or -, not both")
