@@ -42,7 +42,7 @@ func (b *bench) bestPool(name string, open peer, n int) (best int, label string)
 		return 1, name
 	}
 	bestRate := 0.0
-	for size := 8; size <= manySenders; size *= 2 {
+	for size := 4; size <= manySenders; size *= 2 {
 		check(b.try(func(*bench) {
 			if rate := b.peerAcks(open, size, manySenders, max(2, n/3))()["rate"]; rate > bestRate {
 				best, bestRate = size, rate
