@@ -57,7 +57,7 @@ type vendorSummary struct {
 	Sink   string `json:"sink,omitempty"`
 }
 
-func (a *app) reconcile(ctx context.Context, f *reconcileFlags) error {
+func (a *app) reconcile(ctx context.Context, f *reconcileFlags) (err error) {
 	cfg, err := a.checkedSettings()
 	if err != nil {
 		return err
@@ -75,6 +75,11 @@ func (a *app) reconcile(ctx context.Context, f *reconcileFlags) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, errors.New("--timeout ran out"))
 		defer cancel()
 	}
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("%w; what was done is kept", context.Cause(ctx))
+		}
+	}()
 
 	box, err := a.openInbox(ctx, false)
 	if err != nil {
@@ -97,10 +102,7 @@ func (a *app) reconcile(ctx context.Context, f *reconcileFlags) error {
 		r.Error = plain.Replace(r.Error)
 		summaries[i] = vendorSummary{r, f.pass.DryRun, settingsOf(&cfg, r.Vendor).API.Key != "", f.sink.name(r.Vendor)}
 	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = fmt.Errorf("%w; what was done is kept", context.Cause(ctx))
-	case err != nil:
+	if err != nil {
 		err = errors.New(plain.Replace(err.Error()))
 	}
 	return errors.Join(err, f.writeSummary(summaries))

@@ -111,7 +111,7 @@ func stdoutWasClosed() bool {
 	return errors.Is(err, io.EOF)
 }
 
-// followSecrets re-reads the vendor's secrets at most once a second, and keeps
+// followSecrets re-reads the vendor's secrets at most ten times a second, and keeps
 // the last usable ones while a _FILE is missing or wrong.
 func followSecrets(vendor string, v *backstop.VendorConfig) func() []string {
 	var mu sync.Mutex
@@ -119,7 +119,7 @@ func followSecrets(vendor string, v *backstop.VendorConfig) func() []string {
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(readAt) > time.Second {
+		if time.Since(readAt) > 100*time.Millisecond {
 			cfg := backstop.FromEnv()
 			if v := settingsOf(&cfg, vendor); v.Secret != "" && checkSecrets(vendor, signingSecrets(v)) == nil {
 				secrets = signingSecrets(v)

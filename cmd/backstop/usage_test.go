@@ -31,6 +31,14 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 	wantText(t, c.ok("__complete", "events", "list", "--state", "").stdout, "dead\n", "superseded\n")
 }
 
+func TestCronInTheWrongFolderFails(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, "ACRELENS_API_KEY=al_test_0123456789")
+	wantText(t, c.ok("watch", "acrelens", "rpt_1").stderr, "created a new inbox")
+	wantText(t, c.ok("reconcile").stdout, "still open 1")
+	wantText(t, c.in(t.TempDir()).exits(exitUsage, "reconcile").stderr, "no Backstop inbox", "BACKSTOP_DB")
+}
+
 func TestMistakesExit2AndCreateNothing(t *testing.T) {
 	t.Parallel()
 	const key, secret = "ACRELENS_API_KEY=al_test_0123456789", "ACRELENS_WEBHOOK_SECRET=0123456789"
@@ -47,7 +55,7 @@ func TestMistakesExit2AndCreateNothing(t *testing.T) {
 		{"", "serve --log-level loud", "debug, info"},
 
 		// The wrong folder.
-		{key, "reconcile --now", "BACKSTOP_DB"},
+		{key, "reconcile --now --print", "BACKSTOP_DB"},
 		{"", "status --check", "backstop.db"},
 		{"", "events list", "no Backstop inbox"},
 		{"", "watch list", "no Backstop inbox"},
@@ -83,7 +91,7 @@ func TestMistakesExit2AndCreateNothing(t *testing.T) {
 		{"", "watch remove rpt_1", "names no watch"},
 		{"", "events discard --vendor acrelens", "--state"},
 		{"", "events discard --state waiting --subject=", "empty"},
-		{"", "events list --state daed", "waiting, done, dead"},
+		{"", "events list --state gone", "waiting, done, dead"},
 	} {
 		c := newCLI(t, strings.Fields(mistake.env)...)
 		r := c.run(strings.Fields(mistake.args)...)

@@ -54,7 +54,10 @@ func namingCommands(use func(context.Context, []inbox.WatchKey) error) (reports,
 	var workspace string
 	run := func(cmd *cobra.Command, args []string) error {
 		keys, err := namedWatches(cmd.Context(), cmd.Name(), workspace, args)
-		if err != nil {
+		switch {
+		case cmd.Context().Err() != nil:
+			return context.Cause(cmd.Context())
+		case err != nil:
 			return usageError{err}
 		}
 		return use(cmd.Context(), keys)

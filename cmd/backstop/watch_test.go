@@ -10,9 +10,9 @@ import (
 )
 
 // listedWatches returns the first column of watch list, sorted.
-func (c cli) listedWatches(args ...string) (keys []string) {
+func (c cli) listedWatches() (keys []string) {
 	c.t.Helper()
-	for line := range strings.Lines(c.ok(append([]string{"watch", "list"}, args...)...).stdout) {
+	for line := range strings.Lines(c.ok("watch", "list").stdout) {
 		if key := strings.Fields(line)[0]; key != "WATCH" {
 			keys = append(keys, key)
 		}
