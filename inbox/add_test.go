@@ -89,6 +89,7 @@ func (s *suite) stallCommits() (resume func()) {
 	if s.db.IsPostgres() {
 		lock = "LOCK TABLE backstop_queue"
 	}
+	s.box.CommitOneAtATime()
 	tx := s.hold(lock)
 	first := s.addLater(s.Context(), record("first"))
 	eventually(s, "a commit is running", func() bool {

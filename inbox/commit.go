@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -35,15 +36,21 @@ type change struct {
 // A committer has the changes that arrive during one commit share the next.
 // A lone change therefore waits for nothing.
 type committer struct {
+	most int // commits at once
+
 	mu      sync.Mutex
 	waiting []*change
 	bytes   int
-	busy    bool
+	busy    int
 	closed  bool
 	running sync.WaitGroup
+}
 
-	// webhookAt is used only by the goroutine that commits.
-	webhookAt map[string]time.Time
+// wanted reports whether what is waiting is worth a commit beside the others
+// that are running.
+func (q *committer) wanted(others int) bool {
+	const worthAnother = 12
+	return others < q.most && len(q.waiting) > others*worthAnother
 }
 
 // Add stores the records, with their watches, in one transaction, and returns
@@ -88,8 +95,8 @@ func (q *committer) enqueue(c *change, size int, store func(context.Context, []*
 	}
 	q.waiting = append(q.waiting, c)
 	q.bytes += size
-	if !q.busy {
-		q.busy = true
+	if q.wanted(q.busy) {
+		q.busy++
 		q.running.Go(func() { q.drain(store) })
 	}
 	return nil
@@ -110,18 +117,18 @@ func (q *committer) drain(store func(context.Context, []*change) error) {
 	}
 }
 
-// take returns the changes that someone still waits for. With none, the
-// committer goes idle.
-func (q *committer) take() []*change {
+// take returns the changes that someone still waits for. With none, its caller
+// is no longer counted as busy.
+func (q *committer) take() (group []*change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	group := q.waiting[:0]
-	for _, c := range q.waiting {
-		if c.ctx.Err() == nil {
-			group = append(group, c)
-		}
+	if q.wanted(q.busy - 1) {
+		group = slices.DeleteFunc(q.waiting, func(c *change) bool { return c.ctx.Err() != nil })
+		q.waiting, q.bytes = nil, 0
 	}
-	q.waiting, q.bytes, q.busy = nil, 0, len(group) > 0
+	if len(group) == 0 {
+		q.busy--
+	}
 	return group
 }
 

@@ -9,9 +9,12 @@ const (
 
 func (b *Inbox) Database() *sqldb.DB { return b.db }
 
+// CommitOneAtATime lets a test that stalls one commit count on the next ones queueing.
+func (b *Inbox) CommitOneAtATime() { b.commits.most = 1 }
+
 // Queued is how many changes wait for the next commit, and whether one is running.
 func (b *Inbox) Queued() (changes int, committing bool) {
 	b.commits.mu.Lock()
 	defer b.commits.mu.Unlock()
-	return len(b.commits.waiting), b.commits.busy
+	return len(b.commits.waiting), b.commits.busy > 0
 }

@@ -34,6 +34,7 @@ type Inbox struct {
 	settings
 	createdAt time.Time
 	commits   committer
+	noted     noted
 
 	// tryingSuspect is set while this process holds an event that may be what
 	// killed earlier ones.
@@ -76,7 +77,7 @@ func WithoutMigrations() Option { return func(s *settings) { s.noMigrate = true 
 // New is called by the sqlite and postgres packages. Use those.
 func New(ctx context.Context, db *sqldb.DB, create bool, options ...Option) (*Inbox, error) {
 	b := &Inbox{db: db, settings: settings{now: time.Now}}
-	b.commits.webhookAt = map[string]time.Time{}
+	b.commits.most = db.Writers
 	for _, option := range options {
 		option(&b.settings)
 	}

@@ -126,10 +126,9 @@ func without(jobs []*job, lost map[*job]bool) []*job {
 }
 
 // renew extends the leases of fenced jobs.
-func (b *Inbox) renew(tx sqldb.Session, jobs []*job) error {
-	_, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue SET lease_until = {now} + $1 WHERE subject {in keys}`,
+func (b *Inbox) renew(tx sqldb.Session, jobs []*job) {
+	tx.QueueWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue SET lease_until = {now} + $1 WHERE subject {in keys}`,
 		b.lease.Microseconds())
-	return err
 }
 
 // release stores the results of fenced jobs and gives up their leases. A
@@ -139,16 +138,16 @@ func (b *Inbox) release(tx sqldb.Session, jobs []*job) error {
 		return err
 	}
 	idle, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), dequeueIdle)
-	if err != nil || idle == len(jobs) {
-		return err
+	if idle < len(jobs) {
+		requeue(tx, jobs, micros(b.now()))
 	}
-	return requeue(tx, jobs, micros(b.now()))
+	return err
 }
 
 // requeue runs one statement for each kind of job, and there is nearly always
 // one kind. A join would take them all, but PostgreSQL answers it by reading the
 // whole queue if that was empty when last analyzed.
-func requeue(tx sqldb.Session, jobs []*job, now int64) error {
+func requeue(tx sqldb.Session, jobs []*job, now int64) {
 	type kind struct {
 		changed bool
 		pause   time.Duration
@@ -160,18 +159,14 @@ func requeue(tx sqldb.Session, jobs []*job, now int64) error {
 	}
 	for k, jobs := range kinds {
 		// The first test of the events stops at once on a long backlog, where the second would read it all.
-		_, err := tx.ExecWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue AS q SET token = 0,
+		tx.QueueWith(sqldb.Keys(jobs, jobSubject), `UPDATE backstop_queue AS q SET token = 0,
 				lease_until = coalesce({now} + nullif(CAST($1 AS bigint), 0), 0),
 				seq = CASE WHEN $2 THEN 0 ELSE q.seq END,
 				crashes = CASE WHEN $2 THEN 0 ELSE q.crashes END,
 				due_at = CASE WHEN (SELECT 1 `+waitingOfSubject+` AND e.retry_at <= $3 LIMIT 1) = 1 THEN $3
 					ELSE coalesce((SELECT min(e.retry_at) `+waitingOfSubject+`), $3) END
 			WHERE subject {in keys}`, k.pause.Microseconds(), k.changed, now)
-		if err != nil {
-			return err
-		}
 	}
-	return nil
 }
 
 // storeResults leaves alone an event that was completed in the handler's

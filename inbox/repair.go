@@ -18,21 +18,15 @@ import (
 // The filter needs an ID or a State, so that no slip runs every handler again.
 func (b *Inbox) Replay(ctx context.Context, filter EventFilter) (int, error) {
 	return b.changeEvents(ctx, filter, func(tx sqldb.Session, page []Event) (int, error) {
-		replayed, subjects := 0, make(map[string]string)
-		err := tx.QueryWith(sqldb.Keys(page, eventSeq), `UPDATE backstop_events
+		replayed, err := tx.ExecWith(sqldb.Keys(page, eventSeq), `UPDATE backstop_events
 			SET state = 'waiting', attempts = 0, retry_at = 0, finished_at = 0, snapshot = snapshot AND state <> 'superseded'
-			WHERE seq {in keys} AND body IS NOT NULL RETURNING subject, vendor`,
-			func(scan sqldb.Scan) error {
-				var subject, vendor string
-				err := scan(&subject, &vendor)
-				subjects[subject] = vendor
-				replayed++
-				return err
-			})
-		if err != nil {
-			return 0, err
+			WHERE seq {in keys} AND body IS NOT NULL`)
+		due := sqldb.Rows{Columns: enqueueColumns}
+		for _, ev := range page {
+			due.Add(ev.ID, ev.Subject, ev.Vendor)
 		}
-		return replayed, enqueueSubjects(tx, subjects, b.now())
+		enqueue(tx, due, b.now())
+		return replayed, err
 	})
 }
 
@@ -47,10 +41,7 @@ func (b *Inbox) Discard(ctx context.Context, filter EventFilter) (int, error) {
 		}
 		discarded, err := tx.ExecWith(sqldb.Keys(page, eventSeq), `UPDATE backstop_events SET state = 'discarded', finished_at = $1, retry_at = 0
 			WHERE seq {in keys} AND (finished_at = 0 OR state = 'dead')`, micros(b.now()))
-		if err != nil {
-			return 0, err
-		}
-		_, err = tx.ExecWith(subjects, dequeueIdle+" AND lease_until <= {now}")
+		tx.QueueWith(subjects, dequeueIdle+" AND lease_until <= {now}")
 		return discarded, err
 	})
 }

@@ -66,9 +66,7 @@ func (d *dispatcher) round(look bool) (again bool, err error) {
 			return err
 		}
 		if renewing {
-			if err := d.box.renew(tx, without(fenced, lost)); err != nil {
-				return err
-			}
+			d.box.renew(tx, without(fenced, lost))
 		}
 		if err := d.box.release(tx, without(d.results, lost)); err != nil {
 			return err
@@ -76,8 +74,8 @@ func (d *dispatcher) round(look bool) (again bool, err error) {
 		if room > 0 {
 			claimed, err = d.box.claim(tx, d.vendor, room, d.crashLimit())
 		}
-		if err == nil && !d.named {
-			err = setVendor(tx, d.vendor, "handler", storableName(d.cfg.Name))
+		if !d.named {
+			setVendor(tx, d.vendor, "handler", storableName(d.cfg.Name))
 		}
 		return err
 	})

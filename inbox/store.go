@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,53 +16,55 @@ func (b *Inbox) store(ctx context.Context, group []*change) error {
 	now := b.now()
 	arrivals := distinctArrivals(group)
 	var watches, asked []Watch
-	heard := map[string]time.Time{}
+	var heard []string
+	notes := make(map[WatchKey]bool)
+	isNews := func(key WatchKey) bool {
+		if notes[key] || b.noted.has(key, now) {
+			return false
+		}
+		notes[key] = true
+		return true
+	}
 	for _, c := range group {
 		watches, asked = append(watches, c.found...), append(asked, c.asked...)
 		for i := range c.records {
 			record := &c.records[i]
-			watches = append(watches, record.Watches...)
-			// Once a second is enough, and spares most commits a statement.
-			if record.Source == SourceWebhook && now.Sub(b.commits.webhookAt[record.Vendor]).Abs() >= time.Second {
-				heard[record.Vendor] = now
+			for _, w := range record.Watches {
+				if !w.Standing || isNews(w.WatchKey) {
+					watches = append(watches, w)
+				}
+			}
+			if record.Source == SourceWebhook && isNews(WatchKey{Vendor: record.Vendor}) {
+				heard = append(heard, record.Vendor)
 			}
 		}
 	}
+	slices.Sort(heard)
 
-	var fresh []arrival
-	err := b.db.Append(ctx, func(tx sqldb.Session) (err error) {
-		if fresh, err = insertEvents(tx, arrivals, now); err != nil {
-			return err
+	// No statement waits for another's result, so all go in one round trip.
+	inserted := make(map[string]bool, len(arrivals))
+	err := b.db.Append(ctx, func(tx sqldb.Session) error {
+		clear(inserted)
+		endWatchesOfNew(tx, arrivals)
+		insertEvents(tx, arrivals, now, inserted)
+		b.mergeWatches(tx, watches, now)
+		recordAsks(tx, asked)
+		for _, vendor := range heard {
+			setVendor(tx, vendor, "webhook_at", micros(now))
 		}
-		subjects := make(map[string]string, len(fresh))
-		var ends []WatchKey
-		for _, a := range fresh {
-			subjects[a.subject] = a.Vendor
-			ends = append(ends, a.Ends...)
-		}
-		if err := enqueueSubjects(tx, subjects, now); err != nil {
-			return err
-		}
-		if err := b.mergeWatches(tx, watches, now); err != nil {
-			return err
-		}
-		if _, err := endWatches(tx, ends); err != nil {
-			return err
-		}
-		if err := recordAsks(tx, asked); err != nil {
-			return err
-		}
-		return noteWebhooks(tx, heard)
+		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("storing events: %w", err)
 	}
 
-	maps.Copy(b.commits.webhookAt, heard)
-	for _, a := range fresh {
-		a.change.added++
+	b.noted.add(notes, now)
+	for _, a := range arrivals {
+		if inserted[a.id] {
+			a.change.added++
+		}
 	}
-	if len(fresh) > 0 {
+	if len(inserted) > 0 {
 		b.announce()
 	}
 	return nil
@@ -89,36 +90,40 @@ func distinctArrivals(group []*change) []arrival {
 	return slices.CompactFunc(arrivals, func(a, b arrival) bool { return a.id == b.id })
 }
 
-// insertEvents returns the arrivals that were new.
-func insertEvents(tx sqldb.Session, arrivals []arrival, now time.Time) ([]arrival, error) {
+// endWatchesOfNew goes before the insert, after which no event looks new. A
+// duplicate tells nothing, so it ends nothing.
+func endWatchesOfNew(tx sqldb.Session, arrivals []arrival) {
+	rows := sqldb.Rows{Columns: "key, event"}
+	for _, a := range arrivals {
+		for _, key := range a.Ends {
+			rows.Add(key.column(), a.id)
+		}
+	}
+	tx.QueueWith(rows, endWatches+` AND (SELECT 1 FROM r WHERE r.key = w.key
+		AND (SELECT 1 FROM backstop_events WHERE id = r.event) IS NULL LIMIT 1) = 1`)
+}
+
+// insertEvents notes in inserted, by the commit, the ids that were new.
+func insertEvents(tx sqldb.Session, arrivals []arrival, now time.Time, inserted map[string]bool) {
 	const columns = "id, vendor, type, source, subject, parent, ord, snapshot, received_at, body"
 	rows := sqldb.Rows{Columns: columns, Values: make([]any, 0, 10*len(arrivals))}
+	due := sqldb.Rows{Columns: enqueueColumns, Values: make([]any, 0, 3*len(arrivals))}
 	for _, a := range arrivals {
+		due.Add(a.id, a.subject, a.Vendor)
 		rows.Add(a.id, a.Vendor, storableName(a.Type), string(a.Source), a.subject, storableName(a.Parent),
 			a.Order, a.Snapshot, micros(now), notNull(a.Body))
 	}
-	inserted := make(map[string]bool, len(arrivals))
-	err := tx.QueryWith(rows, `INSERT INTO backstop_events (`+columns+`) SELECT * FROM r WHERE {unknown id}
+	tx.QueueQueryWith(rows, `INSERT INTO backstop_events (`+columns+`) SELECT * FROM r WHERE {unknown id}
 		ON CONFLICT (id) DO NOTHING RETURNING id`, sqldb.IntoSet(inserted))
-	return slices.DeleteFunc(slices.Clone(arrivals), func(a arrival) bool { return !inserted[a.id] }), err
+	enqueue(tx, due, now)
 }
 
-// enqueueSubjects makes subjects due. It maps each to its vendor.
-func enqueueSubjects(tx sqldb.Session, subjects map[string]string, now time.Time) error {
-	rows := sqldb.Rows{Columns: "subject, vendor, due_at"}
-	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
-		rows.Add(subject, subjects[subject], micros(now))
-	}
-	_, err := tx.ExecWith(rows, `INSERT INTO backstop_queue AS q (subject, vendor, due_at) SELECT * FROM r WHERE true
-		ON CONFLICT (subject) DO UPDATE SET due_at = excluded.due_at WHERE excluded.due_at < q.due_at`)
-	return err
-}
+const enqueueColumns = "id, subject, vendor"
 
-func noteWebhooks(tx sqldb.Session, heard map[string]time.Time) error {
-	for _, vendor := range slices.Sorted(maps.Keys(heard)) {
-		if err := setVendor(tx, vendor, "webhook_at", micros(heard[vendor])); err != nil {
-			return err
-		}
-	}
-	return nil
+// enqueue makes due the subjects of those of the events that are waiting, and not for a retry.
+func enqueue(tx sqldb.Session, events sqldb.Rows, now time.Time) {
+	tx.QueueWith(events, `INSERT INTO backstop_queue AS q (subject, vendor, due_at)
+		SELECT subject, min(vendor), $1 FROM r WHERE (SELECT finished_at + retry_at FROM backstop_events WHERE id = r.id) = 0
+		GROUP BY subject ORDER BY subject
+		ON CONFLICT (subject) DO UPDATE SET due_at = excluded.due_at WHERE excluded.due_at < q.due_at`, micros(now))
 }

@@ -10,10 +10,9 @@ import (
 )
 
 // setVendor sets one column of the vendor's row, which it adds if need be.
-func setVendor[T string | int64](tx sqldb.Session, vendor, column string, value T) error {
-	_, err := tx.Exec(`INSERT INTO backstop_vendors (vendor, `+column+`) VALUES ($1, $2)
+func setVendor[T string | int64](tx sqldb.Session, vendor, column string, value T) {
+	tx.Queue(`INSERT INTO backstop_vendors (vendor, `+column+`) VALUES ($1, $2)
 		ON CONFLICT (vendor) DO UPDATE SET `+column+` = excluded.`+column, vendor, value)
-	return err
 }
 
 // ErrLeaseHeld means that another process is polling the vendor.
@@ -53,11 +52,11 @@ func (b *Inbox) Pass(ctx context.Context, vendor string, wait time.Duration, pol
 			wait.Microseconds(), vendor, token)
 		switch {
 		case err != nil || released == 0 || failure != nil && interrupted:
-			return err
 		case failure != nil:
-			return setVendor(tx, vendor, "pass_error", storableError(failure.Error()))
+			setVendor(tx, vendor, "pass_error", storableError(failure.Error()))
+		default:
+			tx.Queue(`UPDATE backstop_vendors SET pass_error = '', passed_at = $1 WHERE vendor = $2`, micros(b.now()), vendor)
 		}
-		_, err = tx.Exec(`UPDATE backstop_vendors SET pass_error = '', passed_at = $1 WHERE vendor = $2`, micros(b.now()), vendor)
 		return err
 	}))
 }
@@ -101,5 +100,8 @@ func (b *Inbox) safeFor(start time.Time) time.Duration { return b.lease*5/6 - ti
 // DismissSilence resets the vendor's [Status.PolledSinceWebhook], for a
 // person who knows why no webhooks came.
 func (b *Inbox) DismissSilence(ctx context.Context, vendor string) error {
-	return b.db.Write(ctx, func(tx sqldb.Session) error { return setVendor(tx, vendor, "dismissed_at", micros(b.now())) })
+	return b.db.Write(ctx, func(tx sqldb.Session) error {
+		setVendor(tx, vendor, "dismissed_at", micros(b.now()))
+		return nil
+	})
 }

@@ -63,13 +63,11 @@ func (b *Inbox) addWatches(tx sqldb.Session, watches []Watch) (opened int, err e
 			restarts.Add(w.key, b.owedSince(w.Watch, now))
 		}
 	}
-	_, err = tx.ExecWith(restarts, `UPDATE backstop_watches AS w
+	tx.QueueWith(restarts, `UPDATE backstop_watches AS w
 		SET state = 'open', since = r.since, next_at = 0, asks = 0, last_error = ''
 		FROM r WHERE w.key = r.key AND (w.state = 'ended' OR w.state = 'open' AND r.since < w.since)`)
-	if err != nil {
-		return 0, err
-	}
-	return opened, b.mergeWatches(tx, watches, now)
+	b.mergeWatches(tx, watches, now)
+	return opened, nil
 }
 
 func (b *Inbox) owedSince(w *Watch, now time.Time) int64 {
@@ -117,7 +115,7 @@ func distinctWatches(watches []Watch) []keyedWatch {
 
 // mergeWatches inserts new watches and advances known ones. It never restarts
 // one, so a sweep does not bring back what a person has removed.
-func (b *Inbox) mergeWatches(tx sqldb.Session, watches []Watch, now time.Time) error {
+func (b *Inbox) mergeWatches(tx sqldb.Session, watches []Watch, now time.Time) {
 	const columns = "key, vendor, kind, scope, id, state, has, since, next_at, standing, detail, reference"
 	rows := sqldb.Rows{Columns: columns}
 	for _, w := range distinctWatches(watches) {
@@ -128,7 +126,7 @@ func (b *Inbox) mergeWatches(tx sqldb.Session, watches []Watch, now time.Time) e
 		rows.Add(w.key, key.Vendor, key.Kind, key.Scope, key.ID, string(state), int64(w.Has),
 			b.owedSince(w.Watch, now), micros(w.NextAt), w.Standing, plainText(w.Detail), storableName(w.Reference))
 	}
-	_, err := tx.ExecWith(rows, `INSERT INTO backstop_watches AS w (`+columns+`) SELECT * FROM r WHERE true
+	tx.QueueWith(rows, `INSERT INTO backstop_watches AS w (`+columns+`) SELECT * FROM r WHERE true
 		ON CONFLICT (key) DO UPDATE SET
 			has = w.has | excluded.has,
 			state = CASE WHEN (w.has | excluded.has) = 3 THEN 'closed' ELSE w.state END,
@@ -138,29 +136,25 @@ func (b *Inbox) mergeWatches(tx sqldb.Session, watches []Watch, now time.Time) e
 		WHERE (w.has | excluded.has) <> w.has
 			OR w.detail = '' AND excluded.detail <> ''
 			OR w.reference = '' AND excluded.reference <> ''`)
-	return err
 }
 
 // RemoveWatches gives up open or expired watches, and returns how many there were.
 // A standing watch comes back with the next event that carries it.
 func (b *Inbox) RemoveWatches(ctx context.Context, keys ...WatchKey) (removed int, err error) {
 	err = b.db.Write(ctx, func(tx sqldb.Session) (err error) {
-		if removed, err = endWatches(tx, keys); err != nil {
-			return err
-		}
-		_, err = tx.ExecWith(sqldb.Keys(keys, WatchKey.column), `DELETE FROM backstop_watches WHERE key {in keys} AND standing`)
+		rows := sqldb.Keys(keys, WatchKey.column)
+		removed, err = tx.ExecWith(rows, endWatches)
+		tx.QueueWith(rows, `DELETE FROM backstop_watches WHERE key {in keys} AND standing`)
 		return err
 	})
 	if err != nil {
 		return 0, fmt.Errorf("removing watches: %w", err)
 	}
+	b.noted.forget()
 	return removed, nil
 }
 
-func endWatches(tx sqldb.Session, keys []WatchKey) (int, error) {
-	return tx.ExecWith(sqldb.Keys(keys, WatchKey.column), `UPDATE backstop_watches SET state = 'ended', last_error = ''
-		WHERE key {in keys} AND state NOT IN ('closed', 'ended')`)
-}
+const endWatches = `UPDATE backstop_watches AS w SET state = 'ended', last_error = '' WHERE key {in keys} AND state NOT IN ('closed', 'ended')`
 
 // An Answer is what came of asking a vendor, or a part of it.
 type Answer struct {
@@ -186,16 +180,12 @@ func (b *Inbox) AddAnswer(ctx context.Context, answer Answer) (added int, err er
 	return b.commit(c)
 }
 
-func recordAsks(tx sqldb.Session, asked []Watch) error {
+func recordAsks(tx sqldb.Session, asked []Watch) {
 	for _, w := range asked {
-		_, err := tx.Exec(`UPDATE backstop_watches
+		tx.Queue(`UPDATE backstop_watches
 			SET state = $1, next_at = $2, asks = $3, answered_at = $4, last_error = $5, history = $6
 			WHERE key = $7 AND since = $8 AND state NOT IN ('closed', 'ended')`,
 			string(cmp.Or(w.State, WatchOpen)), micros(w.NextAt), w.Asks, micros(w.AnsweredAt), storableError(w.LastError), w.History,
 			w.column(), micros(w.Since))
-		if err != nil {
-			return err
-		}
 	}
-	return nil
 }

@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -9,7 +11,10 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/backstop/backstop/inbox/internal/sqldb"
 )
@@ -21,13 +26,14 @@ import (
 //   - A process that is cut off must not keep its row locks.
 //   - The queue swings between empty and huge faster than its statistics, and
 //     every statement has an index that suits both.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
-	SET LOCAL idle_in_transaction_session_timeout = '20s';
-	SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
-	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+func begin(plannerSettings string) []string {
+	return []string{"BEGIN ISOLATION LEVEL READ COMMITTED", `SELECT
+		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END,
+		set_config('idle_in_transaction_session_timeout', '20s', true), set_config('enable_seqscan', 'off', true), ` + plannerSettings}
+}
 
 func newDialect(isPgx bool) sqldb.Dialect {
-	return sqldb.Dialect{
+	dialect := sqldb.Dialect{
 		Macros: strings.NewReplacer(
 			"{now}", "(date_part('epoch', statement_timestamp()) * 1000000)::bigint",
 			"{for update}", "FOR UPDATE",
@@ -43,8 +49,10 @@ func newDialect(isPgx bool) sqldb.Dialect {
 			"{bytes}", "bytea",
 			"{key}", `text COLLATE "C"`,
 		),
-		Begin:       begin + "; SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_mergejoin = off",
-		BeginAppend: begin + "; SET LOCAL plan_cache_mode = force_generic_plan",
+		Begin: begin(`set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true),
+			set_config('enable_bitmapscan', 'off', true), set_config('enable_mergejoin', 'off', true)`),
+		BeginAppend: begin(`set_config('plan_cache_mode', 'force_generic_plan', true)`),
+		Writers:     2, // one computes while the other waits for the disk or the network
 		Table: func(rows sqldb.Rows) iter.Seq2[string, []any] {
 			return func(yield func(string, []any) bool) { yield(unnest(rows, isPgx)) }
 		},
@@ -53,6 +61,31 @@ func newDialect(isPgx bool) sqldb.Dialect {
 			return backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(5*time.Millisecond)), 5)
 		},
 	}
+	if isPgx {
+		dialect.Pipeline = pipeline
+	}
+	return dialect
+}
+
+func pipeline(ctx context.Context, conn *sql.Conn, statements []sqldb.Statement) error {
+	var batch pgx.Batch
+	for _, s := range statements {
+		switch queued := batch.Queue(s.SQL, s.Args...); {
+		case s.Row != nil:
+			queued.Query(func(rows pgx.Rows) (err error) {
+				for err == nil && rows.Next() {
+					err = s.Row(rows.Scan)
+				}
+				return err
+			})
+		case s.Changed != nil:
+			queued.Exec(func(tag pgconn.CommandTag) error {
+				*s.Changed += int(tag.RowsAffected())
+				return nil
+			})
+		}
+	}
+	return conn.Raw(func(raw any) error { return raw.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
 }
 
 func deadlocked(err error) bool {
@@ -61,7 +94,7 @@ func deadlocked(err error) bool {
 }
 
 // unnest spells rows as one array for each column, so that a statement's text
-// does not depend on how many there are.
+// does not depend on how many there are. A lone row is quicker without.
 func unnest(rows sqldb.Rows, isPgx bool) (query string, args []any) {
 	width := rows.Width()
 	params, args := make([]string, width), make([]any, width)
@@ -78,7 +111,9 @@ func unnest(rows sqldb.Rows, isPgx bool) (query string, args []any) {
 			typeName, args[i] = "bytea", column[[]byte](rows.Values[i:], width)
 		}
 		params[i] = fmt.Sprintf("unnest($%d::%s[])", i+1, typeName)
-		if !isPgx {
+		if len(rows.Values) == width {
+			params[i], args[i] = fmt.Sprintf("$%d::%s", i+1, typeName), rows.Values[i]
+		} else if !isPgx {
 			args[i] = arrayText{args[i]}
 		}
 	}

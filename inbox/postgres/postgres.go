@@ -56,12 +56,24 @@ func connect(ctx context.Context, url string, create bool, options []inbox.Optio
 }
 
 func open(ctx context.Context, db *sql.DB, closeDB func() error, create bool, options []inbox.Option) (*inbox.Inbox, error) {
-	_, isPgx := db.Driver().(*stdlib.Driver)
-	box, err := inbox.New(ctx, &sqldb.DB{Dialect: newDialect(isPgx), Reader: db, Writer: db, Close: closeDB}, create, options...)
+	box, err := inbox.New(ctx, &sqldb.DB{Dialect: newDialect(isPgx(ctx, db)), Reader: db, Writer: db, Close: closeDB}, create, options...)
 	if err != nil {
 		return nil, redact.Error(fmt.Errorf("opening the inbox in PostgreSQL: %w", err))
 	}
 	return box, nil
+}
+
+// isPgx reports whether db's connections are pgx's own, and not another driver's
+// or a tracer's wrappers. If none can be had, opening is about to say why.
+func isPgx(ctx context.Context, db *sql.DB) (is bool) {
+	if conn, err := db.Conn(ctx); err == nil {
+		defer conn.Close()
+		_ = conn.Raw(func(raw any) error {
+			_, is = raw.(*stdlib.Conn)
+			return nil
+		})
+	}
+	return is
 }
 
 // Migrations returns the SQL for each format version, the first at index 0,

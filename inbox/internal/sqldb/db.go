@@ -33,7 +33,13 @@ type Dialect struct {
 
 	// Begin starts a write transaction. BeginAppend starts one whose
 	// statements join no tables, so that their plans may be reused.
-	Begin, BeginAppend string
+	Begin, BeginAppend []string
+
+	// Writers is how many write transactions are worth running at once.
+	Writers int
+
+	// Pipeline, if set, runs several statements in one round trip.
+	Pipeline func(context.Context, *sql.Conn, []Statement) error
 
 	// Table spells rows as one or more queries, each with its arguments.
 	Table func(Rows) iter.Seq2[string, []any]
@@ -75,7 +81,7 @@ func (db *DB) spell(statement string, after int) string {
 }
 
 // Read returns a session that runs each statement alone.
-func (db *DB) Read(ctx context.Context) Session { return Session{ctx, db, db.Reader} }
+func (db *DB) Read(ctx context.Context) Session { return Session{ctx, db, nil} }
 
 // Write runs fn in a transaction. After a transient failure it runs fn again,
 // for as long as the dialect and ctx allow, so fn must start afresh each time.
@@ -88,7 +94,7 @@ func (db *DB) Append(ctx context.Context, fn func(Session) error) error {
 	return db.retry(ctx, db.BeginAppend, fn)
 }
 
-func (db *DB) retry(ctx context.Context, begin string, fn func(Session) error) error {
+func (db *DB) retry(ctx context.Context, begin []string, fn func(Session) error) error {
 	var last error
 	err := backoff.Retry(func() error {
 		last = db.transact(ctx, begin, fn)
@@ -103,18 +109,22 @@ func (db *DB) retry(ctx context.Context, begin string, fn func(Session) error) e
 	return err
 }
 
-// transact uses a bare connection because sql.Tx cannot send the dialect's
-// settings in the same round trip as BEGIN.
-func (db *DB) transact(ctx context.Context, begin string, fn func(Session) error) error {
+// transact uses a bare connection because sql.Tx gives BEGIN and COMMIT a round
+// trip each.
+func (db *DB) transact(ctx context.Context, begin []string, fn func(Session) error) error {
 	conn, err := db.Writer.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 
-	tx := Session{ctx, db, conn}
-	if _, err = tx.Exec(begin); err != nil && db.Transient(err) {
-		return err
+	tx := Session{ctx, db, &transaction{conn: conn}}
+	if db.Pipeline != nil {
+		for _, statement := range begin {
+			tx.Queue(statement)
+		}
+	} else if _, err = tx.Exec(strings.Join(begin, "; ")); err != nil && db.Transient(err) {
+		return err // the database is busy, and there is nothing to roll back
 	}
 	if err == nil {
 		err = fn(tx)
@@ -123,7 +133,7 @@ func (db *DB) transact(ctx context.Context, begin string, fn func(Session) error
 		_, err = tx.Exec("COMMIT")
 	}
 	if err != nil {
-		if _, stuck := tx.Exec("ROLLBACK"); stuck != nil {
+		if _, stuck := conn.ExecContext(ctx, "ROLLBACK"); stuck != nil {
 			// Closing the connection is the only other way to end its transaction.
 			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 		}
