@@ -222,7 +222,7 @@ func TestPragmasReachEveryConnection(t *testing.T) {
 	t.Parallel()
 	db := testdb.SQLite(t).Open(t).Database()
 	// The connections stay open, so each is a new one.
-	for _, pool := range append(slices.Repeat([]*sql.DB{db.Reader}, 10), db.Writer) {
+	for _, pool := range append(slices.Repeat([]*sql.DB{db.Reader, db.Shared, db.Shared}, 4), db.Writer) {
 		conn := must(pool.Conn(t.Context()))
 		defer conn.Close()
 		var journal, synchronous string

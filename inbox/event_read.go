@@ -86,11 +86,16 @@ func (b *Inbox) eventPage(ctx context.Context, filter EventFilter, after *Event,
 	c.equal("id", filter.ID)
 	c.equal("state", string(filter.State))
 	c.equal("vendor", filter.Vendor)
-	c.equal("type", filter.Type)
 	c.equal("subject", filter.Subject)
 	c.equal("source", string(filter.Source))
-	if filter.State != "" && filter.State != StateDone && filter.Subject == "" {
+	byState := filter.State != "" && filter.State != StateDone && filter.Subject == ""
+	if byState {
 		c.and(notDone)
+	}
+	if byState || filter.Subject != "" {
+		c.equal("type || ''", filter.Type) // keeps to the other index, which holds far fewer
+	} else {
+		c.equal("type", filter.Type)
 	}
 	if after != nil {
 		c.and(order.after, micros(after.ReceivedAt), after.seq)

@@ -107,7 +107,7 @@ func (b *Inbox) Close() error {
 }
 
 // DB returns the database, for handlers that keep their own tables in it.
-func (b *Inbox) DB() *sql.DB { return b.db.Reader }
+func (b *Inbox) DB() *sql.DB { return b.db.Shared }
 
 // Now reads the inbox's clock.
 func (b *Inbox) Now() time.Time { return b.now() }

@@ -170,7 +170,7 @@ func (s *suite) explain(work func()) map[string]string {
 		s.box = onPool(s.T, s.db, pool).box
 	} else {
 		ok(s, s.box.Database().Close())
-		s.box.Database().Reader, s.box.Database().Writer = pool, pool
+		s.box.Database().Reader, s.box.Database().Writer, s.box.Database().Shared = pool, pool, pool
 	}
 	work()
 	return plans

@@ -56,7 +56,7 @@ func connect(ctx context.Context, url string, create bool, options []inbox.Optio
 }
 
 func open(ctx context.Context, db *sql.DB, closeDB func() error, create bool, options []inbox.Option) (*inbox.Inbox, error) {
-	box, err := inbox.New(ctx, &sqldb.DB{Dialect: newDialect(isPgx(ctx, db)), Reader: db, Writer: db, Close: closeDB}, create, options...)
+	box, err := inbox.New(ctx, &sqldb.DB{Dialect: newDialect(isPgx(ctx, db)), Reader: db, Writer: db, Shared: db, Close: closeDB}, create, options...)
 	if err != nil {
 		return nil, redact.Error(fmt.Errorf("opening the inbox in PostgreSQL: %w", err))
 	}

@@ -9,14 +9,20 @@ import (
 // cachingConnector makes connections that keep every statement prepared, as
 // pgx does for PostgreSQL. Parsing costs more than running the inbox's
 // statements, and they are a fixed set.
-type cachingConnector struct{ driver.Connector }
+type cachingConnector struct {
+	driver.Connector
+
+	// interruptible has a statement end with its context, which costs a goroutine
+	// each time. One that holds the write lock is short, and runs to its end.
+	interruptible bool
+}
 
 func (c cachingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &cachingConn{conn.(sqliteConn), make(map[string]keptStmt)}, nil
+	return &cachingConn{conn.(sqliteConn), c.interruptible, make(map[string]keptStmt)}, nil
 }
 
 // sqliteConn leaves out the driver's direct Exec and Query, so that
@@ -29,7 +35,8 @@ type sqliteConn interface {
 
 type cachingConn struct {
 	sqliteConn
-	prepared map[string]keptStmt
+	interruptible bool
+	prepared      map[string]keptStmt
 }
 
 func (c *cachingConn) Prepare(query string) (driver.Stmt, error) {
@@ -38,7 +45,7 @@ func (c *cachingConn) Prepare(query string) (driver.Stmt, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.prepared[query] = keptStmt{stmt.(sqliteStmt)}
+		c.prepared[query] = keptStmt{stmt.(sqliteStmt), c.interruptible}
 	}
 	return c.prepared[query], nil
 }
@@ -57,16 +64,24 @@ type sqliteStmt interface {
 }
 
 // A keptStmt stays prepared until its connection closes.
-type keptStmt struct{ sqliteStmt }
+type keptStmt struct {
+	sqliteStmt
+	interruptible bool
+}
 
 func (keptStmt) Close() error { return nil }
 
-// ExecContext and QueryContext run to the end: a statement that holds the
-// write lock is short, and watching ctx costs a goroutine each time.
-func (s keptStmt) ExecContext(_ context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return s.sqliteStmt.ExecContext(context.Background(), args)
+func (s keptStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	return s.sqliteStmt.ExecContext(s.watched(ctx), args)
 }
 
-func (s keptStmt) QueryContext(_ context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return s.sqliteStmt.QueryContext(context.Background(), args)
+func (s keptStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	return s.sqliteStmt.QueryContext(s.watched(ctx), args)
+}
+
+func (s keptStmt) watched(ctx context.Context) context.Context {
+	if s.interruptible {
+		return ctx
+	}
+	return context.Background()
 }

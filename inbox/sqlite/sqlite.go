@@ -21,7 +21,7 @@ import (
 	"github.com/backstop/backstop/inbox/internal/sqldb"
 )
 
-const idleReaders = 8
+const readers = 4
 
 // Open opens the inbox at path, and creates it, readable by its owner only, if
 // it is not there.
@@ -61,22 +61,25 @@ func open(ctx context.Context, path string, create bool, options []inbox.Option)
 		return nil, errors.New("that is a folder: name a file in it")
 	}
 
-	// The inbox's own writes go through one connection, which keeps its cache
-	// warm and never waits inside SQLite: see retry. The other pool serves reads
-	// and the handlers' own transactions.
-	reader, err := sqlite.NewConnector(dsn(path, "_busy_timeout=30000&_txlock=immediate"))
-	if err != nil {
-		return nil, err
-	}
-	writer, err := sqlite.NewConnector(dsn(path, "_journal_mode=WAL&_pragma=cache_size(-16384)&_pragma=temp_store(memory)"+
+	// The inbox's writes go through one connection, which keeps its cache warm
+	// and never waits inside SQLite: see retry.
+	writer, writerErr := sqlite.NewConnector(dsn(path, "_journal_mode=WAL&_pragma=cache_size(-16384)&_pragma=temp_store(memory)"+
 		"&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)"))
-	if err != nil {
+	patient, err := sqlite.NewConnector(dsn(path, "_busy_timeout=30000&_txlock=immediate"))
+	if err = errors.Join(err, writerErr); err != nil {
 		return nil, err
 	}
-	db := &sqldb.DB{Dialect: dialect, Reader: sql.OpenDB(reader), Writer: sql.OpenDB(cachingConnector{writer})}
-	db.Reader.SetMaxIdleConns(idleReaders)
+	db := &sqldb.DB{
+		Dialect: dialect,
+		Writer:  sql.OpenDB(cachingConnector{writer, false}),
+		Reader:  sql.OpenDB(cachingConnector{patient, true}),
+		Shared:  sql.OpenDB(patient),
+	}
 	db.Writer.SetMaxOpenConns(1)
-	db.Close = func() error { return errors.Join(db.Reader.Close(), db.Writer.Close()) }
+	db.Reader.SetMaxOpenConns(readers)
+	db.Reader.SetMaxIdleConns(readers)
+	db.Shared.SetMaxIdleConns(2 * readers)
+	db.Close = func() error { return errors.Join(db.Shared.Close(), db.Reader.Close(), db.Writer.Close()) }
 	if box, err = inbox.New(ctx, db, create, options...); err != nil {
 		return nil, err
 	}
@@ -101,7 +104,7 @@ func dropStatistics(ctx context.Context, db *sqldb.DB) error {
 	}
 	// A connection keeps the statistics that it has loaded.
 	db.Reader.SetMaxIdleConns(0)
-	defer db.Reader.SetMaxIdleConns(idleReaders)
+	defer db.Reader.SetMaxIdleConns(readers)
 	return db.Write(ctx, func(tx sqldb.Session) error {
 		_, err := tx.Exec("DELETE" + ours + "; ANALYZE sqlite_schema")
 		return err

@@ -51,11 +51,12 @@ type Dialect struct {
 	Retry func() backoff.BackOff
 }
 
-// A DB is a database with its dialect. Reader and Writer may be one pool.
+// A DB is a database with its dialect. Reader and Writer are the inbox's, and
+// Shared is for the handlers' own SQL. All three may be one pool.
 type DB struct {
 	Dialect
-	Reader, Writer *sql.DB
-	Close          func() error
+	Reader, Writer, Shared *sql.DB
+	Close                  func() error
 
 	spelled sync.Map // what spell has returned
 }

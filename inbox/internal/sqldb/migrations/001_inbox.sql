@@ -28,6 +28,7 @@ CREATE TABLE backstop_events (
 );
 CREATE INDEX backstop_events_subject ON backstop_events (subject, state, ord, seq);
 CREATE INDEX backstop_events_received ON backstop_events (received_at, seq);
+CREATE INDEX backstop_events_type ON backstop_events (type, received_at, seq);
 -- Every vendor passes the second test. It keeps a planner with stale statistics
 -- from using this index, in place of the one above, for a subject's next event.
 CREATE INDEX backstop_events_not_done ON backstop_events (state, received_at, seq, vendor)
