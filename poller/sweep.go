@@ -1,10 +1,12 @@
 package poller
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/backstop/backstop/inbox"
 )
@@ -15,26 +17,34 @@ const sweepChunk = 200
 // sweep lists a workspace whole, with no cursor kept between sweeps: a record
 // may appear late with an old time.
 func (r *rapidEye) sweep(ctx context.Context, q Question) (answer Answer, err error) {
+	// Each chunk is stored while the next is listed.
+	storing, listCtx := errgroup.WithContext(ctx)
+	storing.SetLimit(1)
 	var chunk []walk
-	var storeErr error
-	flush := func() bool {
-		// What was listed is kept, even if the pass is being stopped.
-		ctx, cancel := outlasting(ctx)
-		defer cancel()
-		storeErr = r.sweepWalks(ctx, q, chunk, &answer.History)
-		chunk = chunk[:0]
-		return storeErr == nil
+	flush := func() {
+		walks := chunk
+		chunk = nil
+		storing.Go(func() error {
+			// What was listed is kept, even if the pass is being stopped.
+			ctx, cancel := outlasting(ctx)
+			defer cancel()
+			return r.sweepWalks(ctx, q, walks, &answer.History)
+		})
 	}
-	err = r.list(ctx, q.Watch.ID, "", &answer, func(w walk) bool {
+	err = r.list(listCtx, q.Watch.ID, "", &answer, func(w walk) bool {
 		if !w.isHistory(q) {
 			chunk = append(chunk, w)
 		}
-		return len(chunk) < sweepChunk || flush()
+		if len(chunk) == sweepChunk {
+			flush()
+		}
+		return true
 	})
 	if len(chunk) > 0 {
 		flush()
 	}
-	return answer, errors.Join(err, storeErr)
+	err = cmp.Or(storing.Wait(), err)
+	return answer, err
 }
 
 // isNew reports whether there is a time, and it is not before the watch's start.

@@ -192,10 +192,14 @@ func TestALongSweepIsStoredAsItGoes(t *testing.T) {
 	for i := range ids {
 		ids[i] = fmt.Sprint("in_", i)
 	}
-	stored := make(chan int, 1)
+	stored, changed := make(chan int, 1), w.box.Changed()
 	w.intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 		if !r.URL.Query().Has("cursor") {
 			return reply(rw, http.StatusOK, untimed("more", ids...))
+		}
+		select {
+		case <-changed:
+		case <-r.Context().Done():
 		}
 		stored <- w.status(rapidEye).Waiting
 		return reply(rw, http.StatusOK, untimed(""))

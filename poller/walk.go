@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
 
 	"github.com/backstop/backstop/client/rapideye"
 	"github.com/backstop/backstop/inbox"
@@ -61,14 +62,19 @@ type polledBody struct {
 	ReportURL    string     `json:"report_url,omitempty"`
 	VideoURL     string     `json:"video_url,omitempty"`
 	Reason       string     `json:"reason,omitempty"`
-	blocks
+
+	// These pass through as the API sent them, with any fields that our models lack.
+	Report    json.RawMessage `json:"report,omitempty"`
+	Checklist json.RawMessage `json:"checklist,omitempty"`
+	Delivery  json.RawMessage `json:"delivery,omitempty"`
 }
 
-// blocks pass through as the API sent them, with any fields that our models lack.
-type blocks struct {
-	Report    *json.RawMessage `json:"report,omitempty"`
-	Checklist *json.RawMessage `json:"checklist,omitempty"`
-	Delivery  *json.RawMessage `json:"delivery,omitempty"`
+// block returns a member of the API's record, or nil if it is absent or null.
+func (w walk) block(name string) json.RawMessage {
+	if member := gjson.GetBytes(w.Raw, name); member.Type != gjson.Null {
+		return json.RawMessage(member.Raw)
+	}
+	return nil
 }
 
 // body returns the webhook that the stage would have sent. What the API did
@@ -78,15 +84,14 @@ func (w walk) body(s stage, api *rapideye.Client) []byte {
 		Version: 1, EventType: s.eventType, EventID: uuid.NewSHA1(uuid.NameSpaceURL, []byte(w.recordID(s))).String(),
 		WorkspaceID: w.workspace, TaskID: w.TaskID, PropertyID: w.PropertyID, InspectionID: w.InspectionID,
 	}
-	var told blocks
-	_ = json.Unmarshal(w.Raw, &told) // the client has read Raw as an object
 	switch s.eventType {
 	case webhook.TypeInspectionRecordingCompleted:
-		body.RecordedAt, body.Checklist = s.at, told.Checklist
+		body.RecordedAt, body.Checklist = s.at, w.block("checklist")
 	case webhook.TypeInspectionFailed:
-		body.CompletedAt, body.Reason, body.Delivery = s.at, w.Reason, told.Delivery
+		body.CompletedAt, body.Reason, body.Delivery = s.at, w.Reason, w.block("delivery")
 	default:
-		body.CompletedAt, body.blocks, body.VideoURL = s.at, told, api.VideoURL(w.InspectionID)
+		body.CompletedAt, body.VideoURL = s.at, api.VideoURL(w.InspectionID)
+		body.Report, body.Checklist, body.Delivery = w.block("report"), w.block("checklist"), w.block("delivery")
 		// The webhook has the one address in both places.
 		if body.ReportURL = w.ReportURL; body.ReportURL == "" && w.Report != nil {
 			body.ReportURL = w.Report.ReportURL
