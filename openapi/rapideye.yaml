@@ -13,6 +13,9 @@ servers:
   - url: https://api.rapideyeinspections.com
 security:
   - partnerKey: []
+x-rate-limit:
+  x-evidence: assumed
+  description: A key may make 5 requests a second.
 
 paths:
   /v1/inspections:

@@ -34,7 +34,7 @@ func TestDemoTellsTheStoryWhateverTheEnvironment(t *testing.T) {
 func TestDemoFailsWhenEventsAreLost(t *testing.T) {
 	t.Parallel()
 	wantText(t, newCLI(t).exits(1, "demo", "--no-poller").stdout, "They differ", "missed: report.completed rpt_")
-	got := printedJSON[demo.Story](t, newCLI(t).exits(1, "demo", "--no-poller", "--json")).Comparison
+	got := fromJSON[demo.Story](t, newCLI(t).exits(1, "demo", "--no-poller", "--json").stdout).Comparison
 	if got.Happened != 6 || got.Handled != 2 || len(got.Differences) != 4 {
 		t.Errorf("got %+v", got)
 	}

@@ -22,7 +22,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check the settings, the database, and the live APIs against our specs",
 		Long: `Checks the settings and the database, then makes a few free, read-only calls and
 holds each answer against our specs. Each of their assumptions is confirmed,
-contradicted or not checkable. It orders nothing and creates no database.
+contradicted or not checkable. It orders nothing, and neither creates nor
+migrates a database.
 
 Ids that you leave out are taken from the inbox's watches, if there are any.
 
@@ -31,12 +32,11 @@ Exits 2 for a wrong setting, and 1 for any other problem or a contradiction.`,
   backstop doctor --workspace ws_123 --task task_abc --report rpt_1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg.Workspace, cfg.Task, cfg.Report = strings.TrimSpace(cfg.Workspace), strings.TrimSpace(cfg.Task), strings.TrimSpace(cfg.Report)
 			if cfg.Task != "" && cfg.Workspace == "" {
 				return usagef("--task needs its --workspace")
 			}
 			cfg.Settings = backstop.FromEnv()
-			cfg.OpenInbox = func(ctx context.Context) (*inbox.Inbox, error) { return a.openInbox(ctx, false) }
+			cfg.OpenInbox = func(ctx context.Context) (*inbox.Inbox, error) { return a.openInbox(ctx, unmigrated) }
 			report, err := doctor.Run(cmd.Context(), cfg)
 			if err != nil {
 				return err
@@ -55,9 +55,9 @@ Exits 2 for a wrong setting, and 1 for any other problem or a contradiction.`,
 			return errReported
 		},
 	}
-	cmd.Flags().StringVar(&cfg.Workspace, "workspace", "", "a RapidEye workspace to list")
-	cmd.Flags().StringVar(&cfg.Task, "task", "", "a task of that workspace, best one with a finished walk")
-	cmd.Flags().StringVar(&cfg.Report, "report", "", "a finished AcreLens report to read")
+	textFlag(cmd.Flags(), &cfg.Workspace, "workspace", "a RapidEye workspace to list")
+	textFlag(cmd.Flags(), &cfg.Task, "task", "a task of that workspace, best one with a finished walk")
+	textFlag(cmd.Flags(), &cfg.Report, "report", "a finished AcreLens report to read")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/backstop/backstop/inbox"
 	"github.com/backstop/backstop/inbox/sqlite"
 	"github.com/backstop/backstop/internal/doctor"
+	"github.com/backstop/backstop/internal/testdb"
 	"github.com/backstop/backstop/sandbox"
 	"github.com/backstop/backstop/webhook"
 )
@@ -51,12 +52,39 @@ func TestDoctorTakesIDsAndDeliveriesFromTheInbox(t *testing.T) {
 	r := c.ok("doctor", "--json")
 	wantText(t, r.stdout, "--workspace ws_sandbox --task "+walk.TaskID+" --report rpt_1", "GET /v1/reports/{id}: answered 200")
 	verdicts := map[string]doctor.Verdict{}
-	for _, a := range printedJSON[doctor.Report](t, r).Assumptions {
+	for _, a := range fromJSON[doctor.Report](t, r.stdout).Assumptions {
 		verdicts[a.Name] = a.Verdict
 	}
 	if verdicts["Inspection"] != doctor.Confirmed || verdicts["WorkspaceEvent"] != doctor.Confirmed {
 		t.Errorf("got %v", verdicts)
 	}
+}
+
+func TestDoctorChecksEachDatabaseAndLeavesItAsItIs(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+		p, pool := newPartnerOn(t, db), db.SQL(t)
+		exec := func(statement string) error {
+			_, err := pool.ExecContext(t.Context(), statement)
+			return err
+		}
+		noError(t, exec("CREATE TABLE listings (id text)"))
+		wantText(t, p.ok("doctor").stdout, "no Backstop inbox")
+		if exec("SELECT * FROM backstop_meta") == nil {
+			t.Error("doctor created an inbox")
+		}
+
+		p.loseReports(1)
+		wantText(t, p.ok("doctor").stdout, "the inbox opens", "--report rpt_1")
+
+		// Any other command would try to migrate this one.
+		noError(t, exec("UPDATE backstop_meta SET version = 0"))
+		if out := p.run("doctor").stdout; strings.Contains(out, "migrating") || strings.Contains(out, "the inbox opens") {
+			t.Error(out)
+		}
+		noError(t, exec("UPDATE backstop_meta SET version = 999"))
+		wantText(t, p.exits(exitFailed, "doctor").stdout, "upgrade Backstop")
+	})
 }
 
 func TestDoctorMistakes(t *testing.T) {

@@ -47,8 +47,8 @@ func eventFilterFlags(cmd *cobra.Command, filter *inbox.EventFilter) {
 		inbox.StateWaiting, inbox.StateDone, inbox.StateDead, inbox.StateIgnored, inbox.StateSuperseded, inbox.StateDiscarded)
 	vendorFlag(cmd, &filter.Vendor)
 	choiceFlag(cmd, cmd.Flags(), &filter.Source, "source", "only those that came this way", inbox.SourceWebhook, inbox.SourcePoll)
-	textFlag(cmd, &filter.Type, "type", "only this type, such as inspection.completed")
-	textFlag(cmd, &filter.Subject, "subject", "only this subject: as the list shows it, a report's or batch's id, or WORKSPACE:TASK")
+	textFlag(cmd.Flags(), &filter.Type, "type", "only this type, such as inspection.completed")
+	textFlag(cmd.Flags(), &filter.Subject, "subject", "only this subject: as the list shows it, a report's or batch's id, or WORKSPACE:TASK")
 	momentFlag(cmd, &filter.Since, "since", "only those received since")
 	momentFlag(cmd, &filter.Until, "until", "only those received before")
 }

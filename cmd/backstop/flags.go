@@ -29,8 +29,8 @@ func (f *parsedFlag) Set(text string) error {
 	return f.parse(f.text)
 }
 
-func textFlag(cmd *cobra.Command, into *string, name, usage string) {
-	cmd.Flags().Var(&parsedFlag{"string", *into, func(text string) error {
+func textFlag(flags *pflag.FlagSet, into *string, name, usage string) {
+	flags.Var(&parsedFlag{"string", *into, func(text string) error {
 		*into = text
 		return nil
 	}}, name, usage)

@@ -39,9 +39,6 @@ ready it still saves the images, and exits 1.`,
   backstop links --workspace ws_123 --inspection https://app.rapideyeinspections.com/reports/3b7f1a90 --download walks`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("download") && strings.TrimSpace(req.dir) == "" {
-				return usagef("--download needs a folder")
-			}
 			if err := req.check(); err != nil {
 				return usageError{err}
 			}
@@ -59,17 +56,16 @@ ready it still saves the images, and exits 1.`,
 			return req.run(cmd.Context(), api)
 		},
 	}
-	cmd.Flags().StringVar(&req.workspace, "workspace", "", "the workspace's id")
-	cmd.Flags().StringVar(&req.task, "task", "", "your id for the task")
-	cmd.Flags().StringVar(&req.inspection, "inspection", "", "an inspection's id, or the address of its report")
-	cmd.Flags().StringVar(&req.dir, "download", "", "save the files under this `folder`")
+	textFlag(cmd.Flags(), &req.workspace, "workspace", "the workspace's id")
+	textFlag(cmd.Flags(), &req.task, "task", "your id for the task")
+	textFlag(cmd.Flags(), &req.inspection, "inspection", "an inspection's id, or the address of its report")
+	textFlag(cmd.Flags(), &req.dir, "download", "save the files under this `folder`")
 	cmd.Flags().BoolVar(&req.asJSON, "json", false, "print the walks as JSON")
 	return cmd
 }
 
-// check also tidies the ids.
+// check also takes the inspection's id out of a pasted address.
 func (r *linksRequest) check() (err error) {
-	r.workspace, r.task, r.inspection = strings.TrimSpace(r.workspace), strings.TrimSpace(r.task), strings.TrimSpace(r.inspection)
 	if info, err := os.Stat(r.dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("--download needs a folder, and %s is a file", r.dir)
 	}

@@ -22,7 +22,7 @@ func TestLinksShowsEachWalkOldestFirst(t *testing.T) {
 	wantText(t, c.ok(args...).stdout, "Walk 1 of 2: inspection first", "2026-08-01 09:01 UTC", "/reports/first", "first/walk.webm?",
 		"Walk 2 of 2: inspection second", "not ready yet", "second/3.png?")
 
-	walks := printedJSON[[]walkLinks](t, c.ok(append(args, "--json")...))
+	walks := fromJSON[[]walkLinks](t, c.ok(append(args, "--json")...).stdout)
 	for link, want := range map[string]string{walks[0].Video.URL: "video/webm", walks[1].Items[0].ImageURL: "image/png"} {
 		resp, err := http.Get(link)
 		if err != nil {
@@ -59,7 +59,7 @@ func TestLinksSavesTheImagesOfAWalkWithNoVideoYet(t *testing.T) {
 		t.Errorf("stderr is %q, want %q and no bar", r.stderr, want)
 	}
 	for i, want := range []int{3, 4} {
-		saved := printedJSON[[]walkLinks](t, r)[i].Saved
+		saved := fromJSON[[]walkLinks](t, r.stdout)[i].Saved
 		if len(saved) != want {
 			t.Errorf("saved %q, want %d files", saved, want)
 		}
@@ -111,7 +111,7 @@ func TestLinksMistakes(t *testing.T) {
 		{"", "--workspace w", 2, "either --task or --inspection"},
 		{"", "--workspace w --task t --inspection i", 2, "either --task or --inspection"},
 		{"", "--workspace w --inspection https://app.invalid/reports/", 2, "/reports/ID"},
-		{"", "--workspace w --task t --download=", 2, "needs a folder"},
+		{"", "--workspace w --task t --download=", 2, "--download"},
 		{"RAPIDEYE_API_KEY=", "--workspace w --task t", 2, "set RAPIDEYE_API_KEY"},
 		{"RAPIDEYE_API_KEY=mistyped", "--workspace w --task t", 1, "the API key was not accepted"},
 		{"", "--workspace w --task t", 1, `no walk of task "t"`},

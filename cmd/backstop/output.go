@@ -2,9 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -42,4 +44,45 @@ func newProgressBar(total int64, label string, options ...progressbar.Option) *p
 		progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish())...)
+}
+
+func pick[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+func writeRow(table io.Writer, cells ...string) {
+	for i, text := range cells {
+		cells[i] = pick(text == "", "-", cell(text))
+	}
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
+}
+
+// shownTime is in a form that --since and --until take.
+func shownTime(t time.Time) string { return pick(t.IsZero(), "", t.Local().Format(time.RFC3339)) }
+
+// shortened keeps an error from filling the screen. The JSON holds all of it.
+func shortened(text string) string {
+	const most = 160
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}
+
+// writeCount reports how many things a command changed.
+func writeCount(asJSON bool, verb string, n int, thing string) error {
+	if asJSON {
+		return writeJSON(os.Stdout, map[string]int{verb: n})
+	}
+	_, err := fmt.Println(verb, counted(n, thing))
+	return err
+}
+
+func counted(n int, thing string) string {
+	return fmt.Sprintf("%d %s%s", n, thing, pick(n == 1, "", pick(strings.HasSuffix(thing, "ch"), "es", "s")))
 }

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +22,7 @@ type reconcileFlags struct {
 	pass    poller.PassOptions
 	timeout time.Duration
 	asJSON  bool
+	quiet   bool
 	sink    sinkFlags
 }
 
@@ -37,24 +38,17 @@ events stay in the inbox for the backend that shares it.
 If another process is polling, it says so and only hands over. If it is
 interrupted, what it did is kept. With --print the summary goes to standard error.`,
 		Example: `  backstop reconcile --now --print
-  backstop reconcile --timeout 10m --forward acrelens=https://example.com/hooks/acrelens`,
+  backstop reconcile --quiet --timeout 10m --forward acrelens=https://example.com/hooks/acrelens`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.reconcile(cmd.Context(), &f) },
 	}
 	cmd.Flags().BoolVar(&f.pass.Now, "now", false, "wait for any other poller, then ask about every open watch, due or not")
 	cmd.Flags().BoolVar(&f.pass.DryRun, "dry-run", false, "ask, but store and hand over nothing")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "write the summary as one line of JSON")
+	cmd.Flags().BoolVar(&f.quiet, "quiet", false, "write the summary only if something failed or expired, since cron mails any output")
 	spanFlag(cmd, &f.timeout, "timeout", "stop after this long, keeping what was done (default none)")
 	f.sink.add(cmd)
 	return cmd
-}
-
-// A vendorSummary is one vendor's part of the summary.
-type vendorSummary struct {
-	backstop.Reconciliation
-	DryRun bool   `json:"dry_run"`
-	HasKey bool   `json:"has_key"`
-	Sink   string `json:"sink,omitempty"`
 }
 
 func (a *app) reconcile(ctx context.Context, f *reconcileFlags) (err error) {
@@ -81,7 +75,7 @@ func (a *app) reconcile(ctx context.Context, f *reconcileFlags) (err error) {
 		}
 	}()
 
-	box, err := a.openInbox(ctx, false)
+	box, err := a.openInbox(ctx, pick(f.pass.DryRun, unmigrated, existing))
 	if err != nil {
 		return err
 	}
@@ -94,6 +88,9 @@ func (a *app) reconcile(ctx context.Context, f *reconcileFlags) (err error) {
 	f.pass.Progress = func(poller.Summary) { _ = bar.Add(1) } // it fails only past the estimate
 	results, err := bs.Reconcile(ctx, f.pass)
 	_ = bar.Finish()
+	if f.quiet && err == nil && !slices.ContainsFunc(results, func(r backstop.Reconciliation) bool { return r.Expired > 0 }) {
+		return nil
+	}
 
 	// A person should read why it stopped, not what Go calls that.
 	plain := strings.NewReplacer(context.Canceled.Error(), "stopped early", context.DeadlineExceeded.Error(), "out of time")
@@ -123,54 +120,4 @@ func (f *reconcileFlags) progressBar(ctx context.Context, bs *backstop.Backstop)
 		return progressbar.NewOptions(1, progressbar.OptionSetVisibility(false), progressbar.OptionSetWriter(io.Discard))
 	}
 	return newProgressBar(int64(due), "asking", progressbar.OptionSetRenderBlankState(true))
-}
-
-func (f *reconcileFlags) writeSummary(summaries []vendorSummary) error {
-	out := os.Stdout
-	if f.sink.print {
-		out = os.Stderr
-	}
-	if f.asJSON {
-		return json.NewEncoder(out).Encode(summaries)
-	}
-	var text strings.Builder
-	for _, s := range summaries {
-		if s.HasKey || s.Sink != "" || s.Open+s.Waiting > 0 || s.Error != "" {
-			s.write(&text, f.pass.Now)
-		}
-	}
-	if f.pass.DryRun {
-		text.WriteString("dry run: nothing was stored or handed over\n")
-	}
-	_, err := io.WriteString(out, text.String())
-	return err
-}
-
-func (s vendorSummary) write(out io.Writer, now bool) {
-	fmt.Fprintf(out, "%s: asked %d, %s %d, still open %d, failed %d\n",
-		s.Vendor, s.Asked, pick(s.DryRun, "would recover", "recovered"), s.Recovered, s.Open, s.Failed)
-	note := func(when bool, format string, args ...any) {
-		if when {
-			fmt.Fprintln(out, " ", cell(fmt.Sprintf(format, args...)))
-		}
-	}
-	note(!s.HasKey, "not polled, since %s_API_KEY is not set", strings.ToUpper(s.Vendor))
-	note(s.PolledElsewhere, "another process is polling, so this one asked nothing")
-	note(s.HasKey && !now && !s.PolledElsewhere && s.Asked == 0 && s.Open > 0 && s.Error == "", "no watch is due yet; --now asks about all")
-	note(s.Expired > 0, "%s expired: see `backstop watch list --state expired`", counted(s.Expired, "watch"))
-	for _, failure := range s.Failures {
-		note(true, "%s: %s", failure.Watch, failure.Error)
-	}
-	note(s.Failed > len(s.Failures), "and %d more: see `backstop watch list --failing`", s.Failed-len(s.Failures))
-
-	h := s.Handled
-	note(s.Sink != "" && !s.DryRun, "%sed %s", s.Sink, counted(h.Done, "event"))
-	note(h.Ignored > 0, "ignored %d: left out by --only, or forwarded inside a batch", h.Ignored)
-	note(h.Superseded > 0, "superseded %d: a later revision came first", h.Superseded)
-	note(h.Retrying > 0, "%d failed and will be tried again: see `backstop events list --state waiting`", h.Retrying)
-	note(h.Dead > 0, "%d failed for the last time: see `backstop events list --state dead`", h.Dead)
-	note(s.Waiting > 0 && s.Sink != "", "still waiting: %s", counted(s.Waiting, "event"))
-	note(s.Sink == "" && (s.HasKey || s.Waiting > 0),
-		"no sink: events stay in the inbox for the backend that shares it (%d waiting)", s.Waiting)
-	note(s.Error != "", "ended early: %s", s.Error)
 }

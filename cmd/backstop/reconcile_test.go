@@ -152,6 +152,22 @@ func TestReconcileSaysWhatFailed(t *testing.T) {
 	wantText(t, r.stdout, "rapideye: asked 1, recovered 0, still open 1, failed 1", "rapideye:task:ws_gone:task_1: ", "acrelens: asked 1, recovered 1")
 }
 
+func TestQuietWritesOnlyWhenSomethingIsWrong(t *testing.T) {
+	t.Parallel()
+	p := newPartner(t)
+	ids := p.loseReports(2)
+	wantText(t, p.with("ACRELENS_API_KEY=al_test_not-the-right-one").exits(exitFailed, "reconcile", "--now", "--quiet").stdout, "ended early", "401")
+	r := p.ok("reconcile", "--now", "--quiet", "--print")
+	if wantReportsOnce(t, r.stdout, ids); r.stderr != "" {
+		t.Errorf("cron would mail %q", r.stderr)
+	}
+
+	_, err := p.fakes.AcreLens.AddReport(sandbox.Report{ID: "rpt_slow", At: p.fakes.Now().Add(time.Hour)})
+	noError(t, err)
+	p.ok("watch", "acrelens", "rpt_slow", "--since", "40d")
+	wantText(t, p.ok("reconcile", "--quiet").stdout, "1 watch expired")
+}
+
 // withSlowReport has AcreLens hold its answer about one report until release is called.
 func (p partner) withSlowReport(id string) (slow cli, asked <-chan struct{}, release func()) {
 	target, err := url.Parse(p.fakes.URL())

@@ -59,7 +59,7 @@ func (a *app) rootCommand() *cobra.Command {
 		PersistentPreRunE: a.start,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "a SQLite path or a postgres:// URL (default $BACKSTOP_DB, or backstop.db)")
+	textFlag(flags, &a.db, "db", "a SQLite path or a postgres:// URL (default $BACKSTOP_DB, or backstop.db)")
 	a.logFormat, a.logLevel = "text", "info"
 	choiceFlag(root, flags, &a.logFormat, "log-format", "how to write logs", "text", "json")
 	choiceFlag(root, flags, &a.logLevel, "log-level", "the least that is logged", "debug", "info", "warn", "error")
@@ -67,8 +67,8 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 
-	root.AddCommand(a.serveCommand(), a.watchCommand(), a.reconcileCommand(), a.statusCommand(), a.eventsCommand(), a.submitsCommand())
-	root.AddCommand(a.toolCommands()...)
+	root.AddCommand(a.serveCommand(), a.watchCommand(), a.reconcileCommand(), a.statusCommand(), a.eventsCommand(), a.submitsCommand(),
+		a.linksCommand(), a.doctorCommand(), demoCommand(), a.sandboxCommand(), a.triggerCommand())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	finishCommands(root)

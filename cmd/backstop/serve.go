@@ -51,8 +51,8 @@ if there is none.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
 	}
-	textFlag(cmd, &f.listen, "listen", "the `ADDRESS` for webhooks")
-	textFlag(cmd, &f.metrics, "metrics", "serve Prometheus's /metrics on this other `ADDRESS`")
+	textFlag(cmd.Flags(), &f.listen, "listen", "the `ADDRESS` for webhooks")
+	textFlag(cmd.Flags(), &f.metrics, "metrics", "serve Prometheus's /metrics on this other `ADDRESS`")
 	f.sink.add(cmd)
 	return cmd
 }
@@ -80,7 +80,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		defer listeners[flag].Close()
 	}
 
-	box, err := a.openInbox(ctx, true)
+	box, err := a.openInbox(ctx, creating)
 	if err != nil {
 		return err
 	}

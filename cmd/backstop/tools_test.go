@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"testing"
 
@@ -27,14 +26,6 @@ func walked(t *testing.T, sb *sandbox.Sandbox, walk sandbox.Walk) sandbox.Walk {
 		t.Fatal(err)
 	}
 	return walk
-}
-
-func printedJSON[T any](t *testing.T, r result) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(r.stdout), &value); err != nil {
-		t.Fatalf("%v in:\n%s", err, r.stdout)
-	}
-	return value
 }
 
 func wantNoFiles(t *testing.T, dir string) {

@@ -54,14 +54,14 @@ TYPE is one of:` + types,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := a.trigger(cmd.Context(), args[0], strings.TrimSpace(to))
+			result, err := a.trigger(cmd.Context(), args[0], to)
 			if err != nil {
 				return err
 			}
 			return result.report(asJSON)
 		},
 	}
-	cmd.Flags().StringVar(&to, "to", "", "the receiver's `URL`")
+	textFlag(cmd.Flags(), &to, "to", "the receiver's `URL`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the answer as JSON")
 	return cmd
 }

@@ -64,7 +64,7 @@ func TestTriggerSignsWithTheConfiguredSecret(t *testing.T) {
 	if r := newCLI(t, "ACRELENS_WEBHOOK_SECRET="+sandbox.DefaultSecret(webhook.AcreLens)).ok(args...); r.stderr != "" {
 		t.Errorf("stderr: %s", r.stderr)
 	}
-	got := printedJSON[triggered](t, newCLI(t, "ACRELENS_WEBHOOK_SECRET=another-one").exits(1, args...))
+	got := fromJSON[triggered](t, newCLI(t, "ACRELENS_WEBHOOK_SECRET=another-one").exits(1, args...).stdout)
 	if got.Status != http.StatusTooManyRequests || got.DefaultSecret || !strings.Contains(got.Body, "matches no secret") {
 		t.Errorf("got %+v", got)
 	}

@@ -70,6 +70,8 @@ func TestMistakesExit2AndCreateNothing(t *testing.T) {
 		{secret, "serve --listen 8080", "HOST:PORT"},
 		{secret, "serve --listen " + taken, "in use"},
 		{secret, "serve --listen 127.0.0.1:0 --db mysql://db/x", "postgres://"},
+		{"", "watch acrelens rpt_1 --db postgres:user:password@db", "postgres://"},
+		{"", "watch acrelens rpt_1 --db=", "empty"},
 
 		{key, "serve --forward acrelens=" + noVendor, "ACRELENS_WEBHOOK_SECRET"},
 		{secret, "serve --forward acrelens=localhost:3000", "must be whole"},

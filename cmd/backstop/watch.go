@@ -64,7 +64,7 @@ func namingCommands(use func(context.Context, []inbox.WatchKey) error) (reports,
 	}
 	reports = &cobra.Command{Use: webhook.AcreLens + " (ID... | -)", RunE: run}
 	tasks = &cobra.Command{Use: webhook.RapidEye + " [TASK... | -]", RunE: run}
-	textFlag(tasks, &workspace, "workspace", "the workspace's `ID`")
+	textFlag(tasks.Flags(), &workspace, "workspace", "the workspace's `ID`")
 	return reports, tasks
 }
 
@@ -133,7 +133,7 @@ func (a *app) addWatches(ctx context.Context, keys []inbox.WatchKey, since time.
 	if since.After(time.Now()) {
 		return usagef("--since is %s, which is in the future", shownTime(since))
 	}
-	box, err := a.openInbox(ctx, true)
+	box, err := a.openInbox(ctx, creating)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func parseWatchKey(text string) (key inbox.WatchKey, err error) {
 
 // removeWatches removes the named watches and, if the filter is set, those that match it.
 func (a *app) removeWatches(ctx context.Context, keys []inbox.WatchKey, filter inbox.WatchFilter, asJSON bool) error {
-	box, err := a.openInbox(ctx, false)
+	box, err := a.openInbox(ctx, existing)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 type Config struct {
 	// Settings are those of [backstop.FromEnv], mistakes included.
 	Settings backstop.Config
-	// OpenInbox opens the database without creating it.
+	// OpenInbox opens the database without creating or migrating it.
 	OpenInbox func(context.Context) (*inbox.Inbox, error)
 	// Workspace, Task and Report are the ids to ask about. The default is to
 	// take them from the inbox's watches.
@@ -87,7 +87,7 @@ const (
 	NotCheckable Verdict = "not checkable"
 )
 
-const correctTheSpec = `correct the spec and the client, as "Correcting a spec" in docs/apis.md says, or report this output`
+const correctTheSpec = `correct the spec and the client, as "Correcting a spec" in CONTRIBUTING.md says, or report this output`
 
 // Run makes every check that it can. Its error is the end of ctx.
 func Run(ctx context.Context, cfg Config) (Report, error) {

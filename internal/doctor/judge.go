@@ -18,6 +18,12 @@ func (e *exam) judge() {
 			e.rule(name, scheme.Description, e.judgeScheme(scheme))
 		}
 	}
+	// What a spec assumes of the whole API, such as its rate limit, no single answer can show.
+	for name, extension := range sorted(e.spec.Extensions) {
+		if item, _ := extension.(object); isAssumed(item) {
+			e.rule(name, fmt.Sprint(item["description"]), Finding{Verdict: NotCheckable, Remedy: "ask the vendor: a few calls cannot show it"})
+		}
+	}
 	for _, r := range routesOf(e.spec) {
 		e.judgeRoute(r)
 	}

@@ -21,7 +21,7 @@ func TestAConformingFakeConfirmsAllThatAGetCanShow(t *testing.T) {
 	if d.Failed() {
 		t.Fatal(d)
 	}
-	if diff := cmp.Diff([]string{"getVideo 3XX", "WorkspaceEvent", "BatchAnswer", "BatchStub"}, d.named(NotCheckable)); diff != "" {
+	if diff := cmp.Diff([]string{"x-rate-limit", "getVideo 3XX", "WorkspaceEvent", "BatchAnswer", "BatchStub"}, d.named(NotCheckable)); diff != "" {
 		t.Error(diff)
 	}
 	if graded := bytes.Count(slices.Concat(openapi.RapidEye, openapi.AcreLens), []byte("x-evidence: assumed")); len(d.Assumptions) != graded {
@@ -53,7 +53,7 @@ func TestRenamedFieldsContradictOnlyTheirOwnAssumption(t *testing.T) {
 				t.Fatalf("contradicted: %q, want %s\n%s", got, name, d)
 			}
 			if old != "next_cursor" {
-				d.want(name, Contradicted, old+"_v2", "docs/apis.md")
+				d.want(name, Contradicted, old+"_v2", "CONTRIBUTING.md")
 			}
 		})
 	}
