@@ -31,11 +31,11 @@ func addFinished(t testing.TB, box *inbox.Inbox, count int) {
 
 // age gives the inbox a past: finished events, and subjects and watches that are not due.
 func (s *suite) age(rows int, statistics string) {
-	// A connection may keep a plan once it has run the statement five times. The
-	// inbox's transactions must withstand that. Its plain reads rely on autovacuum.
+	// A connection may keep a plan once it has run the statement five times.
 	for i := range 8 {
 		s.add(carrying(fmt.Sprint("early", i), inbox.AllParts))
 		s.drainWith(succeed, alone)
+		s.lookUp()
 		if i == 0 && statistics == "stale" {
 			s.exec("ANALYZE")
 		}
@@ -52,6 +52,12 @@ func (s *suite) age(rows int, statistics string) {
 	}
 }
 
+// lookUp makes the reads of a sweep.
+func (s *suite) lookUp() {
+	equal(s, len(must(s.box.Unknown(s.Context(), []inbox.Record{record("x"), record("y")}))), 2)
+	equal(s, len(must(s.box.FindWatches(s.Context(), key("x"), key("y")))), 0)
+}
+
 // busyMinute runs the statements that a busy process runs all the time.
 func (s *suite) busyMinute() {
 	for i := range 8 {
@@ -60,6 +66,7 @@ func (s *suite) busyMinute() {
 		s.add(r, ordered(fmt.Sprint("next", i), r.Subject, 2))
 		s.drainWith(func(ctx context.Context, ev inbox.Event) error { return inbox.Complete(ctx, s.box.DB(), ev) }, alone)
 	}
+	s.lookUp()
 	s.add(record("fails"))
 	s.drainWith(failWith(errDown), alone)
 	s.addWatches(1, inbox.Watch{WatchKey: key("new")})

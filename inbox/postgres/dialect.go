@@ -62,7 +62,9 @@ func newDialect(isPgx bool) sqldb.Dialect {
 		},
 	}
 	if isPgx {
-		dialect.Pipeline = pipeline
+		// A pipeline is one transaction. pgx keeps statements prepared, and a plan
+		// kept from when a table was tiny would read all of it.
+		dialect.Pipeline, dialect.BeginRead = pipeline, "SELECT set_config('plan_cache_mode', 'force_custom_plan', true)"
 	}
 	return dialect
 }

@@ -39,7 +39,9 @@ type Dialect struct {
 	Writers int
 
 	// Pipeline, if set, runs several statements in one round trip.
-	Pipeline func(context.Context, *sql.Conn, []Statement) error
+	// BeginRead then goes before each read outside a transaction.
+	Pipeline  func(context.Context, *sql.Conn, []Statement) error
+	BeginRead string
 
 	// Table spells rows as one or more queries, each with its arguments.
 	Table func(Rows) iter.Seq2[string, []any]
@@ -99,6 +101,9 @@ func (db *DB) retry(ctx context.Context, begin []string, fn func(Session) error)
 	var last error
 	err := backoff.Retry(func() error {
 		last = db.transact(ctx, begin, fn)
+		if errors.Is(last, driver.ErrBadConn) && ctx.Err() != nil {
+			last = ctx.Err() // pgx blames the connection for a statement that it did not send
+		}
 		if last != nil && !db.Transient(last) {
 			return backoff.Permanent(last)
 		}
@@ -118,6 +123,16 @@ func (db *DB) transact(ctx context.Context, begin []string, fn func(Session) err
 		return err
 	}
 	defer conn.Close()
+	open := true
+	defer func() { // deferred, should fn panic
+		if !open {
+			return
+		}
+		if _, stuck := conn.ExecContext(ctx, "ROLLBACK"); stuck != nil {
+			// Closing the connection is the only other way to end its transaction.
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+		}
+	}()
 
 	tx := Session{ctx, db, &transaction{conn: conn}}
 	if db.Pipeline != nil {
@@ -125,7 +140,8 @@ func (db *DB) transact(ctx context.Context, begin []string, fn func(Session) err
 			tx.Queue(statement)
 		}
 	} else if _, err = tx.Exec(strings.Join(begin, "; ")); err != nil && db.Transient(err) {
-		return err // the database is busy, and there is nothing to roll back
+		open = false // the database is busy, and there is nothing to roll back
+		return err
 	}
 	if err == nil {
 		err = fn(tx)
@@ -133,11 +149,6 @@ func (db *DB) transact(ctx context.Context, begin []string, fn func(Session) err
 	if err == nil {
 		_, err = tx.Exec("COMMIT")
 	}
-	if err != nil {
-		if _, stuck := conn.ExecContext(ctx, "ROLLBACK"); stuck != nil {
-			// Closing the connection is the only other way to end its transaction.
-			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-		}
-	}
+	open = err != nil
 	return err
 }

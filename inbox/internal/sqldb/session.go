@@ -105,6 +105,14 @@ func (s Session) send(statements ...Statement) error {
 	if len(statements) == 0 {
 		return nil
 	}
+	if s.tx == nil && s.db.Pipeline != nil {
+		conn, err := s.db.Reader.Conn(s.ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return s.db.Pipeline(s.ctx, conn, append([]Statement{{SQL: s.db.BeginRead}}, statements...))
+	}
 	var conn connection = s.db.Reader
 	if s.tx != nil {
 		conn, statements, s.tx.queued = s.tx.conn, append(s.tx.queued, statements...), nil
