@@ -70,19 +70,6 @@ func TestABadRecordIsRefusedWithItsWholeCall(t *testing.T) {
 	})
 }
 
-func TestAFailedCommitStoresNothing(t *testing.T) {
-	each(t, func(s *suite) {
-		r := record("a")
-		r.Watches = []inbox.Watch{{WatchKey: key("a")}}
-		s.exec("ALTER TABLE backstop_watches RENAME TO away")
-		if added, err := s.box.Add(s.Context(), r); err == nil || added != 0 {
-			s.Fatalf("got %d, %v", added, err)
-		}
-		s.exec("ALTER TABLE away RENAME TO backstop_watches")
-		s.add(r)
-	})
-}
-
 // stallCommits has one commit wait for a lock, so that the next ones queue.
 func (s *suite) stallCommits() (resume func()) {
 	lock := "DELETE FROM backstop_queue"

@@ -7,8 +7,8 @@ import (
 )
 
 // noted remembers for a second what nearly every delivery would write again:
-// that its vendor was heard from, and its standing watch. Besides the work, the
-// locks on those few rows would make all commits take turns.
+// that its vendor was heard from, and a standing watch that is a bare key.
+// Besides the work, the locks on those few rows would make all commits take turns.
 type noted struct {
 	mu    sync.Mutex
 	since time.Time

@@ -10,8 +10,9 @@ import (
 	"github.com/backstop/backstop/inbox/internal/sqldb"
 )
 
-// store writes a group of changes in one transaction. Every table's rows are
-// written in key order, so that two processes do not deadlock.
+// store writes a group of changes in one transaction. So that two commits
+// seldom deadlock, each takes the tables in one order, all its watches first,
+// and each statement takes its rows in key order.
 func (b *Inbox) store(ctx context.Context, group []*change) error {
 	now := b.now()
 	arrivals := distinctArrivals(group)
@@ -30,7 +31,7 @@ func (b *Inbox) store(ctx context.Context, group []*change) error {
 		for i := range c.records {
 			record := &c.records[i]
 			for _, w := range record.Watches {
-				if !w.Standing || isNews(w.WatchKey) {
+				if w != (Watch{WatchKey: w.WatchKey, Standing: true}) || isNews(w.WatchKey) {
 					watches = append(watches, w)
 				}
 			}
@@ -45,10 +46,10 @@ func (b *Inbox) store(ctx context.Context, group []*change) error {
 	inserted := make(map[string]bool, len(arrivals))
 	err := b.db.Append(ctx, func(tx sqldb.Session) error {
 		clear(inserted)
-		endWatchesOfNew(tx, arrivals)
-		insertEvents(tx, arrivals, now, inserted)
 		b.mergeWatches(tx, watches, now)
+		endWatchesOfNew(tx, arrivals)
 		recordAsks(tx, asked)
+		insertEvents(tx, arrivals, now, inserted)
 		for _, vendor := range heard {
 			setVendor(tx, vendor, "webhook_at", micros(now))
 		}
