@@ -33,6 +33,7 @@ type delivery struct {
 	event     *Event
 	payload   []byte
 	duplicate bool
+	received  bool      // answered 2xx itself; its event may be acknowledged through a batch alone
 	overtaken *delivery // goes once this one has been tried
 }
 
@@ -136,6 +137,7 @@ func (v *Vendor) post(target string, msg Message, at time.Time, secrets []string
 func (d *delivery) settle(status int, err error) {
 	v, e := d.v, d.event
 	if acknowledges(status) {
+		d.received = true
 		for _, told := range append(d.covers, e) {
 			told.Acknowledged, told.Problem = true, ""
 		}
@@ -148,7 +150,7 @@ func (d *delivery) settle(status int, err error) {
 		err = fmt.Errorf("receiver answered %d", status)
 	}
 	d.tried(err.Error())
-	if !e.Acknowledged && v.retried(status) && e.Attempts <= len(v.retries) {
+	if !d.received && v.retried(status) && e.Attempts <= len(v.retries) {
 		v.s.at(v.s.Now().Add(v.retries[e.Attempts-1]), d.queue)
 	}
 }

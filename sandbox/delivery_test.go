@@ -51,6 +51,18 @@ func TestRetrySchedules(t *testing.T) {
 	}
 }
 
+func TestAReportIsRetriedThoughItsBatchWasAcknowledged(t *testing.T) {
+	w := setup(t, sandbox.Config{})
+	w.answerWith(func(rw http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-AcreLens-Event") != "batch.completed" {
+			rw.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	must(w.AcreLens.AddBatch(sandbox.Batch{Reports: make([]sandbox.Report, 2)}))
+	w.Advance(week)
+	equal(t, "attempts", each(w.Events(), func(e sandbox.Event) int { return e.Attempts }), []int{7, 7, 1})
+}
+
 func TestTimeouts(t *testing.T) {
 	for want, happen := range map[time.Duration]func(*world){10 * time.Second: walkNow, 30 * time.Second: reportNow} {
 		var deadline, sent time.Time
