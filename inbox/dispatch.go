@@ -84,7 +84,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 	stop := ctx.Done()
 	var abandon <-chan time.Time
 	var failure error
-	for look, changed := true, d.box.Changed(); ; {
+	for look, changed := true, d.box.nextChange(); ; {
 		if !d.stopping && (ctx.Err() != nil || d.once && failure != nil) {
 			d.stopping, stop = true, nil
 			d.takeBack()
@@ -108,7 +108,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 		case j := <-d.returned:
 			d.results = append(d.results, j)
 		case <-changed:
-			look, changed = true, d.box.Changed()
+			look, changed = true, d.box.nextChange()
 		case <-tick.C:
 			look = !d.stopping && d.anyDue(ctx)
 		case <-stop:

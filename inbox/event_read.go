@@ -38,7 +38,8 @@ func (b *Inbox) Event(ctx context.Context, id string) (Event, error) {
 	return ev, nil
 }
 
-// Unknown returns those of the records that the inbox does not have.
+// Unknown returns those of the records that the inbox does not have. It is for
+// package poller: [Inbox.Add] needs no such check.
 func (b *Inbox) Unknown(ctx context.Context, records []Record) ([]Record, error) {
 	known := make(map[string]bool)
 	id := func(r Record) string { return storableName(r.ID) }

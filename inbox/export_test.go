@@ -9,6 +9,8 @@ const (
 
 func (b *Inbox) Database() *sqldb.DB { return b.db }
 
+func (b *Inbox) Changed() <-chan struct{} { return b.nextChange() }
+
 // CommitOneAtATime lets a test that stalls one commit count on the next ones queueing.
 func (b *Inbox) CommitOneAtATime() { b.commits.most = 1 }
 

@@ -74,7 +74,7 @@ func WithLease(d time.Duration) Option { return func(s *settings) { s.lease = d 
 // then fails unless the schema is current.
 func WithoutMigrations() Option { return func(s *settings) { s.noMigrate = true } }
 
-// New is called by the sqlite and postgres packages. Use those.
+// New is for the sqlite and postgres packages. Open an inbox with one of those.
 func New(ctx context.Context, db *sqldb.DB, create bool, options ...Option) (*Inbox, error) {
 	b := &Inbox{db: db, settings: settings{now: time.Now}}
 	b.commits.most = db.Writers
@@ -118,9 +118,9 @@ func (b *Inbox) Logger() *slog.Logger { return b.log }
 // CreatedAt is when the database was first opened. What came before is history.
 func (b *Inbox) CreatedAt() time.Time { return b.createdAt }
 
-// Changed returns a channel that is closed when this process next adds or
+// nextChange returns a channel that is closed when this process next adds or
 // replays an event. Other processes' events are found only by looking.
-func (b *Inbox) Changed() <-chan struct{} {
+func (b *Inbox) nextChange() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.changed == nil {

@@ -51,6 +51,7 @@ func (s *Submit) exec(tx sqldb.Session, statement string, args ...any) (int, err
 // entry. With send true the caller is to send that entry's request under its
 // key, and then call [Inbox.AnswerSubmit] or [Inbox.FailSubmit]. An entry is
 // sent again only while it has no answer and is younger than repeatFor.
+// It is for package poller.
 func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Duration) (stored Submit, send bool, err error) {
 	if s.Reference == "" || !plainName(s.Reference) {
 		return Submit{}, false, fmt.Errorf("a reference must be 1 to %d bytes of text", longestName)
@@ -75,7 +76,8 @@ func (b *Inbox) BeginSubmit(ctx context.Context, s Submit, repeatFor time.Durati
 	return stored, send, nil
 }
 
-// AnswerSubmit stores the vendor's answer to s, before anything reads it.
+// AnswerSubmit stores the vendor's answer to s, before anything reads it. It
+// is for package poller.
 func (b *Inbox) AnswerSubmit(ctx context.Context, s Submit) error {
 	return b.db.Write(ctx, func(tx sqldb.Session) error {
 		_, err := s.exec(tx, `UPDATE backstop_submits SET answer = $4`+thisSubmit+` AND state <> 'accepted'`, notNull(s.Answer))
@@ -83,7 +85,8 @@ func (b *Inbox) AnswerSubmit(ctx context.Context, s Submit) error {
 	})
 }
 
-// AcceptSubmit settles s, with its answer, and adds the watches that the answer named.
+// AcceptSubmit settles s, with its answer, and adds the watches that the answer
+// named. It is for package poller, whose Reports.Resolve is the call for partners.
 func (b *Inbox) AcceptSubmit(ctx context.Context, s Submit, watches ...Watch) error {
 	return b.db.Write(ctx, func(tx sqldb.Session) error {
 		if _, err := s.exec(tx, `UPDATE backstop_submits SET state = 'accepted', answer = coalesce($4, answer)`+thisSubmit, s.Answer); err != nil {
@@ -96,7 +99,7 @@ func (b *Inbox) AcceptSubmit(ctx context.Context, s Submit, watches ...Watch) er
 
 // FailSubmit records a send of s that brought no usable answer. If it was
 // refused, and so was every other send, the reference is freed. Otherwise the
-// outcome is unknown.
+// outcome is unknown. It is for package poller.
 func (b *Inbox) FailSubmit(ctx context.Context, s Submit, refused bool) (freed bool, err error) {
 	err = b.db.Write(ctx, func(tx sqldb.Session) error {
 		_, err := s.exec(tx, `UPDATE backstop_submits SET state = 'unknown', sends = sends - CASE WHEN $4 THEN 1 ELSE 0 END`+
@@ -139,6 +142,7 @@ func (b *Inbox) UnsettledSubmits(ctx context.Context, vendor string) (submits []
 
 // ReleaseSubmit frees a reference, so that the next submit under it is a new
 // request and is paid for. It returns [ErrNotFound] if the reference was free.
+// It is for package poller, whose Reports.Release is the call for partners.
 func (b *Inbox) ReleaseSubmit(ctx context.Context, vendor, reference string) error {
 	return b.db.Write(ctx, func(tx sqldb.Session) error {
 		deleted, err := tx.Exec(`DELETE FROM backstop_submits WHERE vendor = $1 AND reference = $2`, vendor, storableName(reference))

@@ -21,7 +21,7 @@ var ErrLeaseHeld = errors.New("another process is polling")
 // Pass runs poll as the one process that polls the vendor, or returns
 // [ErrLeaseHeld]. The context given to poll ends before a lease that cannot be
 // renewed runs out. Poll's result is recorded for [Inbox.Status], with how long
-// it gave a webhook, and is returned.
+// it gave a webhook, and is returned. It is for package poller.
 func (b *Inbox) Pass(ctx context.Context, vendor string, wait time.Duration, poll func(context.Context) error) error {
 	token, start := newToken(), time.Now()
 	if held, err := b.holdVendor(ctx, vendor, token, true); err != nil {

@@ -98,7 +98,7 @@ func (b *Inbox) Watches(ctx context.Context, filter WatchFilter) iter.Seq2[Watch
 // DueWatches lists the open watches of one kind that are to be asked about:
 // those never scheduled and owed since owedBy or earlier, oldest first, and
 // then those whose NextAt is nextBy or earlier. One that is meanwhile given a
-// later NextAt, still within nextBy, may be listed again.
+// later NextAt, still within nextBy, may be listed again. It is for package poller.
 func (b *Inbox) DueWatches(ctx context.Context, vendor, kind string, owedBy, nextBy time.Time) iter.Seq2[Watch, error] {
 	return pages(func(after *Watch) ([]Watch, error) {
 		if after == nil {

@@ -156,7 +156,8 @@ func (b *Inbox) RemoveWatches(ctx context.Context, keys ...WatchKey) (removed in
 
 const endWatches = `UPDATE backstop_watches AS w SET state = 'ended', last_error = '' WHERE key {in keys} AND state NOT IN ('closed', 'ended')`
 
-// An Answer is what came of asking a vendor, or a part of it.
+// An Answer is what came of asking a vendor, or a part of it. It is for
+// package poller: a source of your own returns that package's Answer.
 type Answer struct {
 	Records []Record
 
@@ -171,7 +172,7 @@ type Answer struct {
 }
 
 // AddAnswer stores an answer in one transaction, and returns how many of its
-// records were new.
+// records were new. It is for package poller.
 func (b *Inbox) AddAnswer(ctx context.Context, answer Answer) (added int, err error) {
 	c := &change{ctx: ctx, records: answer.Records, found: answer.Found}
 	if answer.Asked != nil {

@@ -165,10 +165,9 @@ func TestRunRidesOutABadKeyAndStopsWithItsContext(t *testing.T) {
 		w.intercept(nil)
 		return reply(rw, http.StatusUnauthorized, "")
 	})
-	added := w.box.Changed()
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
-		<-added
+		w.awaitEvents(ctx, acreLens)
 		stop()
 	}()
 	w.poller(acreLens).Run(ctx)

@@ -39,7 +39,8 @@ type Question struct {
 	Wait time.Duration
 
 	// Store keeps a part of a long answer at once, so that it need not be held
-	// in memory and survives an interruption.
+	// in memory and survives an interruption. Make one call at a time, and none
+	// after Ask has returned.
 	Store func(records []inbox.Record, found []inbox.Watch) error
 }
 

@@ -192,16 +192,12 @@ func TestALongSweepIsStoredAsItGoes(t *testing.T) {
 	for i := range ids {
 		ids[i] = fmt.Sprint("in_", i)
 	}
-	stored, changed := make(chan int, 1), w.box.Changed()
+	stored := make(chan int, 1)
 	w.intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 		if !r.URL.Query().Has("cursor") {
 			return reply(rw, http.StatusOK, untimed("more", ids...))
 		}
-		select {
-		case <-changed:
-		case <-r.Context().Done():
-		}
-		stored <- w.status(rapidEye).Waiting
+		stored <- w.awaitEvents(r.Context(), rapidEye)
 		return reply(rw, http.StatusOK, untimed(""))
 	})
 	equal(t, "recovered", w.passNow(rapidEye).Recovered, 500)

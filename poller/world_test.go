@@ -188,6 +188,16 @@ func (w *world) row(key inbox.WatchKey) inbox.Watch {
 	return must(w.box.FindWatches(w.t.Context(), key))[key]
 }
 
+// awaitEvents returns how many events are waiting once there are any, or 0 if ctx ends first.
+func (w *world) awaitEvents(ctx context.Context, vendor string) int {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		if waiting := w.status(vendor).Waiting; waiting > 0 {
+			return waiting
+		}
+	}
+	return 0
+}
+
 func (w *world) status(vendor string) inbox.Status {
 	return must(w.box.Status(w.t.Context(), vendor, 0))
 }
