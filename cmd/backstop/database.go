@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -58,6 +59,9 @@ func (a *app) openInbox(ctx context.Context, how access) (*inbox.Inbox, error) {
 	}
 	if errors.Is(err, inbox.ErrNoInbox) {
 		return nil, usagef("%w: point --db or BACKSTOP_DB at yours, or create one with `backstop serve` or `backstop watch`", err)
+	}
+	if how == creating && errors.Is(err, fs.ErrNotExist) {
+		return nil, usagef("%w: create its folder, or correct --db or BACKSTOP_DB", err)
 	}
 	if err == nil && how == creating && !box.CreatedAt().Before(before) {
 		a.log.Info("created a new inbox", "db", redact.Text(location))

@@ -27,7 +27,7 @@ It ends by comparing what the handler got with what happened at the fakes, and
 exits 1 if they differ.`,
 		Example: `  backstop demo
   backstop demo --no-poller    # what the same outage costs with webhooks alone`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !asJSON {
 				fmt.Println("Backstop against fakes of RapidEye and AcreLens, on a simulated clock.")

@@ -30,7 +30,7 @@ Ids that you leave out are taken from the inbox's watches, if there are any.
 Exits 2 for a wrong setting, and 1 for any other problem or a contradiction.`,
 		Example: `  backstop doctor
   backstop doctor --workspace ws_123 --task task_abc --report rpt_1`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cfg.Task != "" && cfg.Workspace == "" {
 				return usagef("--task needs its --workspace")

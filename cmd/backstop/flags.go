@@ -71,3 +71,16 @@ func spanFlag(cmd *cobra.Command, into *time.Duration, name, usage string) {
 		return err
 	}}, name, usage)
 }
+
+// takesArgs is in place of cobra's checks, which call a stray argument an unknown command and name no remedy.
+func takesArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: the form is `%s`", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q: see `%s --help`", args[most], cmd.CommandPath())
+		}
+		return nil
+	}
+}

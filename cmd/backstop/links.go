@@ -37,7 +37,7 @@ With --download it saves the files, in a folder for each walk. If a video is not
 ready it still saves the images, and exits 1.`,
 		Example: `  backstop links --workspace ws_123 --task task_abc
   backstop links --workspace ws_123 --inspection https://app.rapideyeinspections.com/reports/3b7f1a90 --download walks`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := req.check(); err != nil {
 				return usageError{err}

@@ -39,7 +39,7 @@ If another process is polling, it says so and only hands over. If it is
 interrupted, what it did is kept. With --print the summary goes to standard error.`,
 		Example: `  backstop reconcile --now --print
   backstop reconcile --quiet --timeout 10m --forward acrelens=https://example.com/hooks/acrelens`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.reconcile(cmd.Context(), &f) },
 	}
 	cmd.Flags().BoolVar(&f.pass.Now, "now", false, "wait for any other poller, then ask about every open watch, due or not")

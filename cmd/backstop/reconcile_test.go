@@ -150,6 +150,9 @@ func TestReconcileSaysWhatFailed(t *testing.T) {
 	p.ok("watch", "rapideye", "--workspace", "ws_gone", "task_1")
 	r = p.exits(exitFailed, "reconcile", "--now")
 	wantText(t, r.stdout, "rapideye: asked 1, recovered 0, still open 1, failed 1", "rapideye:task:ws_gone:task_1: ", "acrelens: asked 1, recovered 1")
+
+	p.ok("watch", "acrelens", "rpt_mistyped")
+	wantText(t, p.run("reconcile", "--now").stdout, "or its id is wrong")
 }
 
 func TestQuietWritesOnlyWhenSomethingIsWrong(t *testing.T) {

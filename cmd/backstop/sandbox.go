@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -16,12 +17,13 @@ import (
 
 func (a *app) sandboxCommand() *cobra.Command {
 	cfg := sandbox.Config{RealTime: true}
-	var asJSON bool
+	var asJSON, empty bool
 	cmd := &cobra.Command{
 		Use:   "sandbox",
 		Short: "Run fakes of both vendors, for development and tests in any language",
 		Long: `Runs fakes of RapidEye and AcreLens in real time, until it is interrupted. Their
-keys and secrets are made up, and the same on every run.
+keys and secrets are made up, and the same on every run. They start with the
+report rpt_123, and a walk of task_abc in ws_123, whose webhooks were lost.
 
 Standard output gets the variables to export and is then closed, so it can be
 given to eval or sent to a file. Standard error says how to make things happen.`,
@@ -29,7 +31,7 @@ given to eval or sent to a file. Standard error says how to make things happen.`
   backstop sandbox --listen 127.0.0.1:8090 \
     --rapideye-to http://127.0.0.1:8080/webhooks/rapideye \
     --acrelens-to http://127.0.0.1:8080/webhooks/acrelens > sandbox.env`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cfg.ReportDuration <= 0 {
 				return usagef("--report-duration must be above 0, such as 5s")
@@ -40,6 +42,11 @@ given to eval or sent to a file. Standard error says how to make things happen.`
 				return usageError{err}
 			}
 			defer fakes.Close()
+			if !empty {
+				if err := addSamples(fakes); err != nil {
+					return err
+				}
+			}
 			explainSandbox(fakes.URL(), cfg)
 			if err := printVariables(fakes.Env(), asJSON); err != nil {
 				return err
@@ -55,8 +62,17 @@ given to eval or sent to a file. Standard error says how to make things happen.`
 	flags.StringVar(&cfg.AcreLens.WebhookURL, "acrelens-to", "", "the `URL` that gets AcreLens's webhooks")
 	flags.BoolVar(&cfg.AllowRemote, "allow-remote", false, "allow receivers beyond loopback")
 	flags.DurationVar(&cfg.ReportDuration, "report-duration", 90*time.Second, "how long an AcreLens report takes")
+	flags.BoolVar(&empty, "empty", false, "start with no report and no walk")
 	flags.BoolVar(&asJSON, "json", false, "print the variables as a JSON object")
 	return cmd
+}
+
+// addSamples makes the ids in the manual and the help exist.
+func addSamples(fakes *sandbox.Sandbox) error {
+	then := fakes.Now().Add(-48 * time.Hour)
+	_, reportErr := fakes.AcreLens.AddReport(sandbox.Report{ID: "rpt_123", At: then, Lost: true})
+	_, walkErr := fakes.RapidEye.AddWalk(sandbox.Walk{WorkspaceID: "ws_123", TaskID: "task_abc", At: then, ResultAfter: time.Hour, Lost: true})
+	return errors.Join(reportErr, walkErr)
 }
 
 // printVariables closes standard output, which ends the wait of whoever reads it.

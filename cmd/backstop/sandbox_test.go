@@ -67,6 +67,28 @@ func TestSandboxCommandServesAShell(t *testing.T) {
 	}
 }
 
+func TestTheSandboxHoldsTheManualsIDsUnlessEmpty(t *testing.T) {
+	t.Parallel()
+	on := func(args ...string) cli {
+		_, printed := startSandboxCommand(t, append(args, "--json")...)
+		c := newCLI(t)
+		for name, value := range fromJSON[map[string]string](t, printed) {
+			c = c.with(name + "=" + value)
+		}
+		c.ok("watch", "acrelens", "rpt_123")
+		return c
+	}
+	links := strings.Fields("links --workspace ws_123 --task task_abc")
+
+	c := on()
+	wantPrinted(t, c.ok("reconcile", "--now", "--print"), "report.completed by poll")
+	wantText(t, c.ok(links...).stdout, "completed", "walk.webm?")
+
+	c = on("--empty")
+	wantPrinted(t, c.ok("reconcile", "--now", "--print"))
+	c.exits(exitFailed, links...)
+}
+
 func TestSandboxCommandMistakes(t *testing.T) {
 	t.Parallel()
 	_, printed := startSandboxCommand(t, "--json")

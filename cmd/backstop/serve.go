@@ -48,7 +48,7 @@ if there is none.`,
 		Example: `  backstop serve --print
   backstop serve --listen :8080 --metrics :9090 --log-format json \
     --forward rapideye=http://127.0.0.1:3000/hooks/rapideye`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
 	}
 	textFlag(cmd.Flags(), &f.listen, "listen", "the `ADDRESS` for webhooks")

@@ -30,7 +30,7 @@ func (a *app) statusCommand() *cobra.Command {
 inbox, and each problem with its remedy. It calls neither vendor.`,
 		Example: `  backstop status
   backstop status --check --stall 26h   # for a monitor, where cron runs daily`,
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: a.onInbox(func(ctx context.Context, box *inbox.Inbox, _ []string) error { return a.status(ctx, box, f) }),
 	}
 	cmd.Flags().BoolVar(&f.check, "check", false, "exit 1 if a person is needed")

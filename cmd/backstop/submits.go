@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ not. None of these commands calls AcreLens or pays for anything.`,
 		Long:  `Takes the report's id or, for a batch, the batch's id and then each of its reports'.`,
 		Example: `  backstop submits resolve listing-42 rpt_123
   backstop submits resolve import-7 bat_9 rpt_123 rpt_124`,
-		Args: cobra.MinimumNArgs(2),
+		Args: takesArgs(2, math.MaxInt),
 		RunE: a.onInbox(func(ctx context.Context, box *inbox.Inbox, args []string) error {
 			for _, id := range args[1:] {
 				if err := checkListedID("report or batch", strings.TrimSpace(id)); err != nil {
@@ -61,7 +62,7 @@ func (a *app) submitsListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List the orders whose outcome is unknown, oldest first",
 		Example: `  backstop submits list --json`,
-		Args:    cobra.NoArgs,
+		Args:    takesArgs(0, 0),
 		RunE: a.onInbox(func(ctx context.Context, box *inbox.Inbox, _ []string) error {
 			submits, err := box.UnsettledSubmits(ctx, webhook.AcreLens)
 			if err != nil {
@@ -94,7 +95,7 @@ func (a *app) submitsReleaseCommand() *cobra.Command {
 		Use:     "release REFERENCE",
 		Short:   "Say that an order never arrived, so that the next submit under its reference is paid for",
 		Example: `  backstop submits release listing-42`,
-		Args:    cobra.ExactArgs(1),
+		Args:    takesArgs(1, 1),
 		RunE: a.onInbox(func(ctx context.Context, box *inbox.Inbox, args []string) error {
 			s, err := box.Submit(ctx, webhook.AcreLens, strings.TrimSpace(args[0]))
 			if err != nil {

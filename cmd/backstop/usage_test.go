@@ -51,7 +51,9 @@ func TestMistakesExit2AndCreateNothing(t *testing.T) {
 		{"", "watch landlens rpt_1", "acrelens, list, rapideye"},
 		{"", "completion", "bash"},
 		{"", "status --jsno", "backstop status --help"},
-		{"", "status extra", "extra"},
+		{"", "status extra", `unexpected argument "extra"`},
+		{"", "events show", "backstop events show ID"},
+		{"", "watch acrelens rpt_1 --db missing/backstop.db", "create its folder"},
 		{"", "serve --log-level loud", "debug, info"},
 
 		// The wrong folder.

@@ -95,6 +95,8 @@ func (f Forwarder) Handle(ctx context.Context, ev inbox.Event) error {
 		hint = ": redirects are not followed, so give the final URL"
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		hint = ": check that it has the same webhook secret"
+	case code == http.StatusTooManyRequests && ev.Vendor == webhook.AcreLens:
+		hint = ": if it is built on Backstop, check that it has the same webhook secret"
 	case code == http.StatusLoopDetected:
 		hint = ": it is a `backstop serve` on this same inbox, so give your own receiver's URL"
 	}

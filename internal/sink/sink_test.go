@@ -103,6 +103,8 @@ func TestOnlyA2xxCountsAndNoErrorShowsTheQuery(t *testing.T) {
 			http.Redirect(w, r, "/ok", http.StatusTemporaryRedirect)
 		case "/broken":
 			http.Error(w, r.URL.String(), http.StatusInternalServerError)
+		case "/mismatch":
+			w.WriteHeader(http.StatusTooManyRequests)
 		case "/cut":
 			panic(http.ErrAbortHandler)
 		case "/silent":
@@ -112,7 +114,9 @@ func TestOnlyA2xxCountsAndNoErrorShowsTheQuery(t *testing.T) {
 		}
 	}))
 	defer receiver.Close()
-	for path, want := range map[string]string{"/ok": "", "/moved": "307: redirects are not followed", "/broken": "500", "/cut": "/cut: ", "/silent": "deadline"} {
+	for path, want := range map[string]string{
+		"/ok": "", "/moved": "307: redirects are not followed", "/broken": "500", "/mismatch": "same webhook secret", "/cut": "/cut: ", "/silent": "deadline",
+	} {
 		f, timeout := forwarder(t, strings.Replace(receiver.URL, "//", "//user:private@", 1)+path+"?private"), time.Minute
 		if path == "/silent" {
 			timeout = 50 * time.Millisecond
