@@ -54,6 +54,8 @@ func (b *Backstop) logJobs(v *vendor) {
 		log.Warn("receiving webhooks only: missed ones are not recovered without " + prefix + "_API_KEY")
 	case v.poller != nil:
 		log.Warn("polling only: webhooks are answered 503 without " + prefix + "_WEBHOOK_SECRET")
+	case v.worker != nil:
+		log.Warn("handing over only what other processes store: set " + prefix + "_WEBHOOK_SECRET to receive, and " + prefix + "_API_KEY to poll")
 	}
 }
 

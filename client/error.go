@@ -60,7 +60,7 @@ func (e *Error) Error() string {
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.Status, e.Code)))
 	}
 	if e.Message != "" {
-		parts = append(parts, e.Message)
+		parts = append(parts, strings.TrimSuffix(e.Message, "."))
 	}
 	for _, cause := range e.Unwrap() {
 		parts = append(parts, cause.Error())

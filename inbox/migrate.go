@@ -25,12 +25,12 @@ func (b *Inbox) migrate(ctx context.Context, create bool) error {
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("reading the inbox's version: %w", err)
+		case !exists && !create:
+			return nil, ErrNoInbox
 		case version > len(scripts):
 			return nil, fmt.Errorf("the inbox has format %d, and this Backstop knows only up to %d: upgrade Backstop", version, len(scripts))
 		case version < len(scripts) && b.noMigrate:
 			return nil, fmt.Errorf("the inbox has format %d and needs %d, but migrations are turned off: apply the scripts from the driver package's Migrations", version, len(scripts))
-		case !exists && !create:
-			return nil, ErrNoInbox
 		}
 		return scripts[version:], nil
 	}

@@ -53,10 +53,6 @@ func (a *app) openInbox(ctx context.Context, how access) (*inbox.Inbox, error) {
 	}
 	before := time.Now().Truncate(time.Microsecond)
 	box, err := open(ctx, location, options...)
-	// With migrations off, the inbox calls a database that has none of its tables format 0.
-	if how == unmigrated && err != nil && strings.Contains(err.Error(), "has format 0 ") {
-		err = inbox.ErrNoInbox
-	}
 	if errors.Is(err, inbox.ErrNoInbox) {
 		return nil, usagef("%w: point --db or BACKSTOP_DB at yours, or create one with `backstop serve` or `backstop watch`", err)
 	}
