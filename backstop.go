@@ -88,7 +88,7 @@ func wire[API interface {
 ) (api API, err error) {
 	v.inUse = v.cfg
 	v.receiver, err = newReceiver(box, webhook.ReceiverConfig{
-		Secrets: v.cfg.secrets(), Now: box.Now, Logger: box.Logger(), MismatchUnauthorized: v.cfg.MismatchUnauthorized,
+		Secrets: v.cfg.Secrets(), Now: box.Now, Logger: box.Logger(), MismatchUnauthorized: v.cfg.MismatchUnauthorized,
 	})
 	if err != nil {
 		return api, fmt.Errorf("%s_WEBHOOK_SECRET: %w", strings.ToUpper(v.name), err)

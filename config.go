@@ -49,6 +49,17 @@ type VendorConfig struct {
 	files []secretFile
 }
 
+// Secrets returns those of Secret and PreviousSecret that are set, as package
+// webhook takes them.
+func (v VendorConfig) Secrets() (secrets []string) {
+	for _, secret := range []string{v.Secret, v.PreviousSecret} {
+		if secret != "" {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
 // Format prints the settings without the keys and secrets, for every verb of package fmt.
 func (v VendorConfig) Format(f fmt.State, verb rune) {
 	type plain VendorConfig

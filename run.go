@@ -47,7 +47,7 @@ func (b *Backstop) Run(ctx context.Context) error {
 // logJobs says which half is left undone, since that is easily an oversight.
 func (b *Backstop) logJobs(v *vendor) {
 	log, prefix := b.box.Logger().With("vendor", v.name), strings.ToUpper(v.name)
-	switch receiving := len(v.cfg.secrets()) > 0; {
+	switch receiving := len(v.cfg.Secrets()) > 0; {
 	case receiving && v.poller != nil:
 		log.Info("receiving webhooks and polling for missed ones")
 	case receiving:

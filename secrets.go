@@ -62,19 +62,10 @@ func (f secretFile) read() (string, error) {
 	return value, nil
 }
 
-func (v VendorConfig) secrets() (secrets []string) {
-	for _, secret := range []string{v.Secret, v.PreviousSecret} {
-		if secret != "" {
-			secrets = append(secrets, secret)
-		}
-	}
-	return secrets
-}
-
 // reload applies the vendor's secret files if any has changed. Keys and secrets
 // go apart, so that a bad file of one does not hold up a rotation of the other.
 func (v *vendor) reload() (changed bool, err error) {
-	newSecrets, secretsErr := v.reloadPair(secretSuffix, func(cfg VendorConfig) error { return v.receiver.SetSecrets(cfg.secrets()...) })
+	newSecrets, secretsErr := v.reloadPair(secretSuffix, func(cfg VendorConfig) error { return v.receiver.SetSecrets(cfg.Secrets()...) })
 	newKeys, keysErr := v.reloadPair(keySuffix, func(cfg VendorConfig) error {
 		if v.setKeys == nil {
 			return errors.New("a previous API key is of no use without a current one")

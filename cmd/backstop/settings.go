@@ -21,16 +21,7 @@ func settingsOf(cfg *backstop.Config, vendor string) *backstop.VendorConfig {
 	return &cfg.AcreLens
 }
 
-func signingSecrets(v *backstop.VendorConfig) (secrets []string) {
-	for _, secret := range []string{v.Secret, v.PreviousSecret} {
-		if secret != "" {
-			secrets = append(secrets, secret)
-		}
-	}
-	return secrets
-}
-
-func isSetUp(v *backstop.VendorConfig) bool { return v.API.Key != "" || len(signingSecrets(v)) > 0 }
+func isSetUp(v *backstop.VendorConfig) bool { return v.API.Key != "" || len(v.Secrets()) > 0 }
 
 // checkedSettings also refuses what [backstop.New] would, before there is a database to give it.
 func (a *app) checkedSettings() (backstop.Config, error) {
@@ -39,8 +30,8 @@ func (a *app) checkedSettings() (backstop.Config, error) {
 		return cfg, err
 	}
 	err = errors.Join(
-		checkSecrets(webhook.RapidEye, signingSecrets(&cfg.RapidEye)), checkAPI(cfg.RapidEye.API, rapideye.New),
-		checkSecrets(webhook.AcreLens, signingSecrets(&cfg.AcreLens)), checkAPI(cfg.AcreLens.API, acrelens.New))
+		checkSecrets(webhook.RapidEye, cfg.RapidEye.Secrets()), checkAPI(cfg.RapidEye.API, rapideye.New),
+		checkSecrets(webhook.AcreLens, cfg.AcreLens.Secrets()), checkAPI(cfg.AcreLens.API, acrelens.New))
 	if err != nil {
 		return cfg, usageError{err}
 	}

@@ -115,14 +115,14 @@ func stdoutWasClosed() bool {
 // the last usable ones while a _FILE is missing or wrong.
 func followSecrets(vendor string, v *backstop.VendorConfig) func() []string {
 	var mu sync.Mutex
-	secrets, readAt := signingSecrets(v), time.Now()
+	secrets, readAt := v.Secrets(), time.Now()
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
 		if time.Since(readAt) > 100*time.Millisecond {
 			cfg := backstop.FromEnv()
-			if v := settingsOf(&cfg, vendor); v.Secret != "" && checkSecrets(vendor, signingSecrets(v)) == nil {
-				secrets = signingSecrets(v)
+			if v := settingsOf(&cfg, vendor); v.Secret != "" && checkSecrets(vendor, v.Secrets()) == nil {
+				secrets = v.Secrets()
 			}
 			readAt = time.Now()
 		}
